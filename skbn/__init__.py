@@ -1,0 +1,1 @@
+"""Bayesian-network estimators for tables with gaps."""

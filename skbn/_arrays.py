@@ -1,0 +1,77 @@
+"""The arrays that every layer passes around."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded table rows, in either memory order.
+
+    Attributes
+    ----------
+    codes : int16 array of shape (n_rows, n_categorical)
+        The position of each cell's state, or ``MISSING``.
+    values : float64 array of shape (n_rows, n_continuous)
+        NaN where missing.
+    """
+
+    codes: NDArray[np.int16]
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, which: slice | Array) -> Rows:
+        return Rows(self.codes[which], self.values[which])
+
+    @classmethod
+    def blank(cls, n_rows: int, n_categorical: int, n_continuous: int) -> Rows:
+        codes = np.full((n_rows, n_categorical), MISSING, np.int16)
+        return cls(codes, np.full((n_rows, n_continuous), np.nan))
+
+    @classmethod
+    def concatenate(cls, parts: list[Rows]) -> Rows:
+        codes = np.concatenate([part.codes for part in parts])
+        return cls(codes, np.concatenate([part.values for part in parts]))
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.codes.shape[1] + self.values.shape[1])
+
+    def gaps(self) -> Bools:
+        """Which cells are missing: the categorical columns, then the continuous ones."""
+        return np.hstack([self.codes == MISSING, np.isnan(self.values)])
+
+
+def starts_of(sizes: Any) -> NDArray[np.int64]:
+    """Where runs of these sizes start when laid end to end, followed by their total."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def log(values: Any) -> Floats:
+    """The logarithm, where zero gives -inf without a warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values), np.float64)
+
+
+def normalize_logs(logs: Floats) -> tuple[Floats, Floats]:
+    """Each row's probabilities and log total. A row of -inf gives zeros and -inf."""
+    peak = logs.max(axis=1, keepdims=True)
+    peak[np.isneginf(peak)] = 0
+    shares = np.exp(logs - peak)
+    total = shares.sum(axis=1, keepdims=True)
+    shares /= np.maximum(total, 1)
+    return shares, (log(total) + peak)[:, 0]

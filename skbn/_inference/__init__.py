@@ -1,0 +1,1 @@
+"""Inference on flat arrays. Only this layer knows numba."""

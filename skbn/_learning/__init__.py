@@ -1,0 +1,1 @@
+"""Fitting: EM, priors, structure search and model choice."""

@@ -1,0 +1,95 @@
+"""The one EM loop."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from skbn._inference.options import Options
+from skbn._learning.training import Settings, Training
+from skbn._model.ensemble import Ensemble
+from skbn._model.mixture import Expectation, Mixture
+from skbn._parallel import Workers, chunks
+
+#: An M-step: the next mixture, and the log prior density of its parameters.
+Update = Callable[[Mixture, Expectation], tuple[Mixture, float]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a learner returns."""
+
+    model: Ensemble
+    objective: tuple[float, ...]  # per unit of row weight, one value for each iteration
+    converged: bool
+    choices: dict[str, Any] = field(default_factory=dict)  # what was chosen from the data
+
+    @property
+    def mixture(self) -> Mixture:
+        return self.model.members[0]
+
+
+def _expect(mixture: Mixture, options: Options, sharpness: float, part: Training) -> Expectation:
+    return mixture.expect(part.rows, part.labels, part.weights, options, sharpness)
+
+
+def e_step(training: Training, settings: Settings) -> Callable[..., Expectation]:
+    """The E-step on these rows, as a function of a mixture and, optionally, a sharpness."""
+    spans = chunks(len(training), training.rows.n_columns)
+    parts = settings.workers.share([training[span] for span in spans])
+
+    def expect(mixture: Mixture, sharpness: float = 1.0) -> Expectation:
+        work = partial(_expect, mixture, settings.options, sharpness)
+        return reduce(operator.add, settings.workers.map(work, parts))
+
+    return expect
+
+
+def run_em(
+    start: Mixture, update: Update, training: Training, settings: Settings, sharpness: float = 1.0
+) -> Fit:
+    """Alternate E- and M-steps until the objective per row changes by less than ``tol``.
+
+    The objective is the log likelihood plus the log prior. The start has no known prior density,
+    so the objective is recorded from the first M-step's result on.
+    """
+    expect = e_step(training, settings)
+    total_weight = training.weights.sum()
+    mixture, expectation = start, expect(start, sharpness)
+    objective: list[float] = []
+    for _ in settings.workers.progress(range(settings.max_iter), "EM", settings.max_iter):
+        mixture, log_prior = update(mixture, expectation)
+        expectation = expect(mixture, sharpness)
+        objective.append(float((expectation.log_likelihood + log_prior) / total_weight))
+        if len(objective) > 1 and abs(objective[-1] - objective[-2]) < settings.tol:
+            return Fit(Ensemble.of(mixture), tuple(objective), converged=True)
+    return Fit(Ensemble.of(mixture), tuple(objective), converged=False)
+
+
+def _attempt(
+    learn: Callable[[Training, Settings], Fit], settings: Settings, training: Training, seed: int
+) -> Fit:
+    return learn(training, replace(settings, options=replace(settings.options, seed=seed)))
+
+
+def restarts(
+    learn: Callable[[Training, Settings], Fit], training: Training, settings: Settings, count: int
+) -> list[Fit]:
+    """Fits from ``count`` seeds, side by side where there are several."""
+    seeds = np.random.default_rng(settings.options.seed).integers(2**31, size=count).tolist()
+    inner = settings if count == 1 else replace(settings, workers=Workers(n_jobs=1))
+    return list(settings.workers.map(partial(_attempt, learn, inner, training), seeds, "Starts"))
+
+
+def best_of(
+    learn: Callable[[Training, Settings], Fit], training: Training, settings: Settings
+) -> Fit:
+    """The best of ``n_init`` fits. Rounding cannot decide between equals: the first wins."""
+    fits = restarts(learn, training, settings, settings.n_init)
+    best = max(fit.objective[-1] for fit in fits)
+    return next(fit for fit in fits if fit.objective[-1] >= best - 1e-9)

@@ -1,0 +1,1 @@
+"""Networks and mixtures of networks."""

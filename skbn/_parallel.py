@@ -1,0 +1,53 @@
+"""Work on chunks of rows, through joblib."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+Result = TypeVar("Result")
+
+_CHUNK_CELLS = 2**19
+_MAX_CHUNK_ROWS = 2**13
+_MIN_CHUNK_ROWS = 64
+
+
+def chunks(n_rows: int, row_size: int) -> list[slice]:
+    """Slices of rows that bound memory. They never depend on n_jobs, so neither does any sum."""
+    size = min(max(_CHUNK_CELLS // max(row_size, 1), _MIN_CHUNK_ROWS), _MAX_CHUNK_ROWS)
+    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Threads by default, or whatever backend ``joblib.parallel_config`` names."""
+
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    def share(self, items: Sequence[Any]) -> Sequence[Any]:
+        """Stand-ins for items that ``map`` will get many times, so that they travel only once."""
+        return items
+
+    def map(
+        self, function: Callable[..., Result], items: Sequence[Any], label: str | None = None
+    ) -> Iterator[Result]:
+        """The results in order, as they come. With a label, ``verbose`` shows progress."""
+        results: Iterable[Result]
+        if len(items) == 1 or effective_n_jobs(self.n_jobs) == 1:
+            results = map(function, items)
+        else:
+            pool = Parallel(self.n_jobs, prefer="threads", return_as="generator")
+            results = pool(delayed(function)(item) for item in items)
+        return iter(self.progress(results, label, len(items)))
+
+    def progress(self, steps: Iterable[Result], label: str | None, total: int) -> Iterable[Result]:
+        if not (self.verbose and label):
+            return steps
+        from tqdm.auto import tqdm
+
+        bar: Iterable[Result] = tqdm(steps, label, total, leave=False)
+        return bar
