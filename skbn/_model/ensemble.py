@@ -16,6 +16,9 @@ from skbn._model.warp import Warp
 class Ensemble:
     """Mixtures over the same columns and groups. Only ``structure="auto"`` has more than one.
 
+    Densities are averaged. Class probabilities are the prior times a weighted geometric mean of
+    the members' likelihoods, so one member of sharpness 1 gives Bayes' rule.
+
     Attributes
     ----------
     members : tuple of Mixture
@@ -38,7 +41,44 @@ class Ensemble:
 
     def group_log_likelihood(self, rows: Rows, options: Options) -> Floats:
         """log P(observed cells | group) in the user's units, of shape (n_rows, n_groups)."""
-        warped = self.warp.apply(rows)
-        logs = np.stack([member.group_log_likelihood(warped, options) for member in self.members])
+        logs = self._member_logs(self.warp.apply(rows), options)
         pooled = normalize_logs(logs.reshape(len(logs), -1).T + log(self.shares))[1]
         return pooled.reshape(logs.shape[1:]) + self.warp.log_slope(rows)[:, None]
+
+    @property
+    def powers(self) -> Floats:
+        """The exponent of each member's likelihood in the class probabilities."""
+        return self.shares * self.sharpness
+
+    def class_scores(self, rows: Rows, options: Options) -> Floats:
+        """What each row's cells add to the log prior of each class: (n_rows, n_groups).
+
+        Only differences within a row matter. A blank row scores zero.
+        """
+        return self.pool(self._member_logs(self.warp.apply(rows), options))
+
+    def class_log_probabilities(self, rows: Rows, log_prior: Floats, options: Options) -> Floats:
+        """log P(class | observed cells). An impossible row is -inf throughout."""
+        return log_posterior(self.class_scores(rows, options), log_prior)
+
+    def joint_log_probabilities(self, rows: Rows, log_prior: Floats, options: Options) -> Floats:
+        """log P(observed cells, class): the members' mean evidence times the class probability."""
+        logs = self._member_logs(self.warp.apply(rows), options)
+        evidence = np.column_stack([normalize_logs(member + log_prior)[1] for member in logs])
+        total = normalize_logs(evidence + log(self.shares))[1] + self.warp.log_slope(rows)
+        return log_posterior(self.pool(logs), log_prior) + total[:, None]
+
+    def pool(self, logs: Floats) -> Floats:
+        """Combine log likelihoods, given member by member, as the class probabilities do."""
+        used = self.powers > 0  # zero times -inf would be NaN
+        return np.asarray(np.einsum("m,m...->...", self.powers[used], logs[used]))
+
+    def _member_logs(self, warped: Rows, options: Options) -> Floats:
+        return np.stack([member.group_log_likelihood(warped, options) for member in self.members])
+
+
+def log_posterior(scores: Floats, log_prior: Floats) -> Floats:
+    """Bayes' rule in logs, along the last axis. Where every class is impossible, all stay -inf."""
+    joint = scores + log_prior
+    total = normalize_logs(joint.reshape(-1, joint.shape[-1]))[1].reshape(*joint.shape[:-1], 1)
+    return joint - np.where(np.isneginf(total), 0, total)

@@ -1,0 +1,180 @@
+"""What each observed cell did to a call, and what each missing one could still do.
+
+Results have one column for each of the rows' columns: the categorical, then the continuous.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs, starts_of
+from skbn._inference.options import Options
+from skbn._model.block import Normals
+from skbn._model.ensemble import Ensemble, log_posterior
+from skbn._model.mixture import Mixture
+from skbn._parallel import chunks
+
+_BATCH_CELLS = 2**21
+_GRID_POINTS = 256
+_MIN_POINTS_PER_CLASS = 8
+_GRID_DEVIATIONS = 5.0
+
+
+def feature_effects(
+    model: Ensemble, rows: Rows, called: Ints, rival: Ints, options: Options
+) -> Floats:
+    """How far the log-odds of ``called`` against ``rival`` fall when a cell is summed out.
+
+    Both hold one class for each row. The prior cancels. Gaps are NaN.
+    """
+
+    def log_odds(part: Rows, origins: Ints) -> Floats:
+        scores, each = model.class_scores(part, options), np.arange(len(part))
+        return scores[each, called[origins]] - scores[each, rival[origins]]
+
+    effects = np.full((len(rows), rows.n_columns), np.nan)
+    with np.errstate(invalid="ignore"):
+        for span in chunks(len(rows), rows.n_columns):
+            origins = np.arange(*span.indices(len(rows)))
+            whole = log_odds(rows[span], origins)
+            observed = np.argwhere(~rows[span].gaps())
+            for cells in chunks(len(observed), rows.n_columns) if len(observed) else []:
+                row, column = observed[cells].T
+                change = whole[row] - log_odds(_without(rows[origins[row]], column), origins[row])
+                # Odds that are infinite with the cell and without it have not moved.
+                effects[origins[row], column] = np.where(np.isnan(change), 0, change)
+    return effects
+
+
+def _without(copies: Rows, columns: Ints) -> Rows:
+    """Blank one column in each row, in place."""
+    n_categorical = copies.codes.shape[1]
+    categorical = columns < n_categorical
+    copies.codes[categorical, columns[categorical]] = MISSING
+    copies.values[~categorical, columns[~categorical] - n_categorical] = np.nan
+    return copies
+
+
+def value_of_information(
+    model: Ensemble, rows: Rows, cardinalities: tuple[int, ...], log_prior: Floats, options: Options
+) -> Floats:
+    """The bits that measuring each gap is expected to tell about the class. Observed cells are NaN.
+
+    This is the expected divergence of the class probabilities after the measurement from those
+    before it, which under Bayes' rule is the mutual information of cell and class.
+    """
+    n_outcomes = sum(cardinalities) + rows.values.shape[1] * _grid_size(len(log_prior))
+    n_components = sum(len(member.groups) for member in model.members)
+    step = max(_BATCH_CELLS // max(n_outcomes * n_components, 1), 1)
+    bits = np.full((len(rows), rows.n_columns), np.nan)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        before = model.class_log_probabilities(part, log_prior, options)
+        forecasts = [_Forecast(member, model.warp.apply(part), options) for member in model.members]
+        categorical, continuous = np.split(bits[start : start + step], [len(cardinalities)], axis=1)
+        if (gaps := part.codes == MISSING).any():
+            categorical[gaps] = _categorical_bits(model, forecasts, before, cardinalities)[gaps]
+        if (gaps := np.isnan(part.values)).any():
+            continuous[gaps] = _continuous_bits(model, forecasts, before, np.argwhere(gaps))
+    return bits
+
+
+class _Forecast:
+    """What one mixture expects of the gaps in some rows, under each class in turn."""
+
+    def __init__(self, mixture: Mixture, rows: Rows, options: Options) -> None:
+        self._mixture = mixture
+        self._beliefs = mixture.condition(rows, options)
+        logs = np.hstack([belief.log_likelihood for belief in self._beliefs])
+        self._logs = logs + mixture.log_weights
+
+    def states(self) -> Floats:
+        """P(state | observed cells, class), of shape (n_rows, n_states, n_classes)."""
+        by_class = [
+            sum(self._beliefs[block].state_probabilities(weights) for block, weights in parts)
+            for parts in self._by_class()
+        ]
+        return np.stack(by_class, axis=-1)
+
+    def normals(self) -> list[Normals]:
+        """The posteriors of the continuous gaps, for each class."""
+        by_class = [
+            [self._beliefs[block].normals(weights) for block, weights in parts]
+            for parts in self._by_class()
+        ]
+        return [Normals(*map(np.concatenate, zip(*terms, strict=True))) for terms in by_class]
+
+    def _by_class(self) -> Iterator[list[tuple[int, Floats]]]:
+        """For each class, the blocks that hold its components and their weights within it."""
+        for group in range(len(self._mixture.log_prior)):
+            inside = self._mixture.groups == group
+            weights = normalize_logs(np.where(inside, self._logs, -np.inf))[0]
+            spans = enumerate(self._mixture.spans)
+            yield [(block, weights[:, span]) for block, span in spans if inside[span].any()]
+
+
+def _outcome_terms(model: Ensemble, likelihoods: Floats, before: Floats) -> tuple[Floats, Floats]:
+    """Each outcome's probability, and the bits by which it would move the class probabilities.
+
+    ``likelihoods`` is P(outcome | class) by member, case, outcome and class; ``before`` holds each
+    case's log class probabilities.
+    """
+    before = before[:, None, :]
+    chances = (np.tensordot(model.shares, likelihoods, 1) * np.exp(before)).sum(axis=-1)
+    after = log_posterior(model.pool(log(likelihoods)), before)
+    change = np.subtract(after, before, out=np.zeros_like(after), where=np.isfinite(after))
+    return chances, np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2)
+
+
+def _categorical_bits(
+    model: Ensemble, forecasts: list[_Forecast], before: Floats, cardinalities: tuple[int, ...]
+) -> Floats:
+    likelihoods = np.stack([forecast.states() for forecast in forecasts])
+    chances, bits = _outcome_terms(model, likelihoods, before)
+    return np.add.reduceat(chances * bits, starts_of(cardinalities)[:-1], axis=1)
+
+
+def _continuous_bits(
+    model: Ensemble, forecasts: list[_Forecast], before: Floats, gaps: Ints
+) -> Floats:
+    """Integrate over a grid that covers every class's forecast. A warp changes no information."""
+    position = np.zeros(gaps.max(axis=0) + 1, np.int64)
+    position[tuple(gaps.T)] = np.arange(len(gaps))
+    terms = [forecast.normals() for forecast in forecasts]
+    grid = _grid(terms[int(model.shares.argmax())], position, len(gaps))
+    densities = [
+        np.stack([_density(normals, position, grid) for normals in member], axis=-1)
+        for member in terms
+    ]
+    chances, bits = _outcome_terms(model, np.stack(densities), before[gaps[:, 0]])
+    total = np.trapezoid(chances, grid)
+    return np.asarray(np.trapezoid(chances * bits, grid) / np.where(total > 0, total, 1))
+
+
+def _grid_size(n_classes: int) -> int:
+    return n_classes * max(_GRID_POINTS // n_classes, _MIN_POINTS_PER_CLASS)
+
+
+def _grid(by_class: list[Normals], position: Ints, n_gaps: int) -> Floats:
+    """Sorted points for each gap, spread evenly around each class's mean."""
+    steps = _GRID_DEVIATIONS * np.linspace(-1, 1, _grid_size(len(by_class)) // len(by_class))
+    points = []
+    for terms in by_class:
+        gap = position[terms.row, terms.column]
+        mean = np.bincount(gap, terms.weight * terms.mean, n_gaps)
+        spread = terms.variance + (terms.mean - mean[gap]) ** 2
+        deviation = np.sqrt(np.bincount(gap, terms.weight * spread, n_gaps))
+        points.append(mean[:, None] + deviation[:, None] * steps)
+    return np.sort(np.hstack(points), axis=1)
+
+
+def _density(terms: Normals, position: Ints, grid: Floats) -> Floats:
+    terms = Normals(*(field[terms.weight > 0] for field in terms))
+    gap = position[terms.row, terms.column]
+    squares = (grid[gap] - terms.mean[:, None]) ** 2 / terms.variance[:, None]
+    heights = terms.weight / np.sqrt(2 * np.pi * terms.variance)
+    density = np.zeros_like(grid)
+    np.add.at(density, gap, heights[:, None] * np.exp(-squares / 2))
+    return density
