@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skbn._arrays import Floats, Rows
+from skbn._arrays import Floats, Ints, Rows
 
 
 @dataclass(frozen=True)
@@ -19,3 +19,11 @@ class Warp:
     def log_slope(self, rows: Rows) -> Floats:
         """What the map adds to each row's log density."""
         return np.zeros(len(rows))
+
+    def invert(self, column: Ints, values: Floats) -> Floats:
+        """Values of these columns, back in the user's units."""
+        return values
+
+    def moments(self, column: Ints, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance, in the user's units, of normals on the model's scale."""
+        return mean, variance

@@ -1,0 +1,161 @@
+"""A factor block, given the observed cells of some rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skbn._arrays import MISSING, Bools, Floats, Ints, Rows
+from skbn._inference.factors import Covariance, Patterns
+from skbn._model.block import Normals, Statistics
+
+if TYPE_CHECKING:
+    from skbn._model.factor_block import FactorBlock
+
+_NEGLIGIBLE = 1e-12  # of a row's largest weight: not worth a linear system
+
+
+def one_hot(codes: Ints, state_starts: Ints) -> Floats:
+    """Ones at the observed states, of shape (n_rows, n_states)."""
+    marks = np.zeros((len(codes), state_starts[-1]))
+    positions = np.arange(len(codes))[:, None] * state_starts[-1] + state_starts[:-1] + codes
+    marks.ravel()[positions[codes != MISSING]] = 1
+    return marks
+
+
+def best_states(scores: Floats, state_starts: Ints) -> Ints:
+    """Each column's state with the highest score. Rounding cannot break a tie: the first wins."""
+    starts, sizes = state_starts[:-1], np.diff(state_starts)
+    peaks = np.repeat(np.maximum.reduceat(scores, starts, axis=1), sizes, axis=1)
+    states = np.arange(state_starts[-1]) - np.repeat(starts, sizes)
+    is_best = scores >= peaks * (1 - 1e-9)
+    return np.minimum.reduceat(np.where(is_best, states, state_starts[-1]), starts, axis=1)
+
+
+@dataclass(frozen=True)
+class FactorBelief:
+    """The ``Belief`` of a ``FactorBlock``."""
+
+    block: FactorBlock
+    rows: Rows
+
+    @cached_property
+    def log_likelihood(self) -> Floats:
+        block = self.block
+        logs: Floats = self._marks @ block.log_probabilities.T
+        if not block.probabilities.all():
+            logs[self._marks @ (block.probabilities == 0).T > 0] = -np.inf
+        if block.rank:
+            patterns = Patterns.of(self._gaps)
+            for covariance, span in block.covariances:
+                means = block.means[span]
+                logs[:, span] += covariance.log_likelihood(self.rows.values, patterns, means)
+        elif self._gaps.size:
+            means, noise = self._offsets, np.broadcast_to(block.noise, block.means.shape)
+            constant = means**2 / noise + np.log(2 * np.pi * noise)
+            logs += self._powers @ np.hstack([-0.5 * constant, means / noise, -0.5 / noise]).T
+        return logs
+
+    def statistics(self, weights: Floats) -> Statistics:
+        counts = weights.T @ self._marks
+        if not self.block.rank:
+            mass, sums, squares = np.hsplit(weights.T @ self._powers, 3)
+            offsets = self._offsets
+            return (
+                counts,
+                mass,
+                sums - mass * offsets,
+                squares - offsets * (2 * sums - mass * offsets),
+            )
+        parts = []
+        for covariance, span, row, component in self._pairs(weights):
+            weight = weights[row, component]
+            means, products, squares = covariance.moments(*self._residuals(row, component), weight)
+            is_member = component == np.arange(span.start, span.stop)[:, None]
+            parts.append(((is_member * weight) @ means, products[None], squares[None]))
+        return counts, *map(np.concatenate, zip(*parts, strict=True))
+
+    def state_probabilities(self, weights: Floats) -> Floats:
+        return weights @ self.block.probabilities
+
+    def normals(self, weights: Floats) -> Normals:
+        block = self.block
+        if not block.rank:
+            row, column = np.nonzero(self._gaps)
+            gap, component = np.nonzero((weights > 0)[row])
+            row, column = row[gap], column[gap]
+            noise = block.noise[component % len(block.noise), column]
+            mean = block.means[component, column]
+            return Normals(row, column, weights[row, component], mean, noise)
+        parts = []
+        for covariance, _, row, component in self._pairs(weights):
+            means, variances = covariance.complete(*self._residuals(row, component))
+            pair, column = np.nonzero(self._gaps[row])
+            mean = means[pair, column] + block.means[component[pair], column]
+            weight = weights[row, component][pair]
+            parts.append((row[pair], column, weight, mean, variances[pair, column]))
+        return Normals(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def draw(self, components: Ints, rng: np.random.Generator) -> Rows:
+        probabilities = self.block.probabilities[components]
+        # Of exponential clocks with these rates, each rings first with its probability.
+        speeds = probabilities / rng.standard_exponential(probabilities.shape)
+        return Rows(self._best_codes(speeds), self._complete(components, rng))
+
+    def mode(self, components: Ints) -> Rows:
+        codes = self._best_codes(self.block.probabilities[components])
+        return Rows(codes, self._complete(components, None))
+
+    @cached_property
+    def _gaps(self) -> Bools:
+        return np.isnan(self.rows.values)
+
+    @cached_property
+    def _marks(self) -> Floats:
+        return one_hot(self.rows.codes, self.block.state_starts)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        """Squares are expanded about this point, so that a large mean costs no precision."""
+        return np.asarray(self.block.means.mean(axis=0))
+
+    @property
+    def _offsets(self) -> Floats:
+        return self.block.means - self._centre
+
+    @cached_property
+    def _powers(self) -> Floats:
+        centred = np.where(self._gaps, 0.0, self.rows.values - self._centre)
+        return np.hstack([~self._gaps, centred, centred**2])
+
+    def _pairs(self, weights: Floats) -> Iterator[tuple[Covariance, slice, Ints, Ints]]:
+        """For each covariance and its components, the rows and components that carry weight."""
+        matters = weights > _NEGLIGIBLE * weights.max(axis=1, keepdims=True)
+        for covariance, span in self.block.covariances:
+            row, offset = np.nonzero(matters[:, span])
+            yield covariance, span, row, span.start + offset
+
+    def _residuals(self, row: Ints, component: Ints) -> tuple[Floats, Patterns]:
+        return self.rows.values[row] - self.block.means[component], Patterns.of(self._gaps[row])
+
+    def _best_codes(self, scores: Floats) -> Ints:
+        codes = self.rows.codes
+        best = best_states(scores, self.block.state_starts)
+        return np.where(codes == MISSING, best, codes).astype(np.int16)
+
+    def _complete(self, components: Ints, rng: np.random.Generator | None) -> Floats:
+        """Posterior means, or with a generator posterior draws."""
+        block = self.block
+        guesses = block.means[components]
+        for covariance, span in block.covariances:
+            row = np.flatnonzero((span.start <= components) & (components < span.stop))
+            if rng is not None:  # a draw from the prior, corrected below, is one from the posterior
+                guesses[row] += covariance.sample(len(row), rng)
+            if block.rank and len(row):
+                residuals = self.rows.values[row] - guesses[row]
+                guesses[row] += covariance.complete(residuals, Patterns.of(self._gaps[row]))[0]
+        return np.where(self._gaps, guesses, self.rows.values)

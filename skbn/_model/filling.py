@@ -1,0 +1,183 @@
+"""Fill, draw and describe the gaps of rows under any fitted model, in the user's units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs, starts_of
+from skbn._inference.options import Options
+from skbn._model.ensemble import Ensemble
+from skbn._model.factor_belief import best_states
+from skbn._model.gap_posterior import GapPosterior
+from skbn._parallel import Workers, chunks
+
+Result = TypeVar("Result")
+
+_N_MODES = 8  # how many of a row's likeliest components propose a joint fill
+
+
+class ImpossibleRowError(ValueError):
+    """A row has probability zero, so its gaps have no posterior. ``row`` is its position."""
+
+    def __init__(self, row: int) -> None:
+        super().__init__(row)
+        self.row = row
+
+    def __str__(self) -> str:
+        return f"Row {self.row} has probability zero under the model. Fit with alpha above 0."
+
+
+class ValueGaps(NamedTuple):
+    """An entry for each continuous gap. ``column`` counts the continuous columns."""
+
+    row: Ints
+    column: Ints
+    mean: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+
+
+class StateGaps(NamedTuple):
+    """An entry for each state of each categorical gap. ``column`` counts the categorical ones."""
+
+    row: Ints
+    column: Ints
+    state: Ints
+    probability: Floats
+
+
+@dataclass(frozen=True)
+class Filler:
+    """The questions that an imputer asks of its model. Observed cells come back unchanged."""
+
+    model: Ensemble
+    cardinalities: tuple[int, ...]
+    options: Options = field(default_factory=Options)
+    workers: Workers = field(default_factory=Workers)
+
+    def marginal(self, rows: Rows) -> Rows:
+        """Each gap's own most probable state, or its mean."""
+        return self._fill(self._marginal, rows)
+
+    def joint(self, rows: Rows) -> Rows:
+        """Each row's jointly most probable states, and the means given those.
+
+        Exact for one network. A mixture takes the best of its likeliest components' answers.
+        """
+        return self._fill(self._joint, rows)
+
+    def draws(self, rows: Rows, count: int) -> list[Rows]:
+        """Copies of the rows, each completed by independent draws from the rows' posteriors."""
+        copies = [Rows(rows.codes.copy(), rows.values.copy()) for _ in range(count)]
+        for positions, draws in self._map(partial(self._draws, count), rows):
+            for copy, draw in zip(copies, draws, strict=True):
+                copy.codes[positions], copy.values[positions] = draw.codes, draw.values
+        return copies
+
+    def describe(self, rows: Rows, level: float) -> tuple[ValueGaps, StateGaps]:
+        """Each gap's posterior, row by row, with central intervals of probability ``level``."""
+        index, real = np.empty(0, np.int64), np.empty(0)
+        values = [ValueGaps(index, index, real, real, real, real)]
+        states = [StateGaps(index, index, index, real)]
+        for _, (value_gaps, state_gaps) in self._map(partial(self._describe, level), rows):
+            values += value_gaps
+            states += state_gaps
+        return (
+            ValueGaps(*map(np.concatenate, zip(*values, strict=True))),
+            StateGaps(*map(np.concatenate, zip(*states, strict=True))),
+        )
+
+    def _map(
+        self, ask: Callable[[GapPosterior, Ints], Result], rows: Rows
+    ) -> zip[tuple[Ints, Result]]:
+        """The answers for chunks of the rows that have gaps, each with its rows' positions."""
+        incomplete = np.flatnonzero(rows.gaps().any(axis=1))
+        n_components = sum(len(member.groups) for member in self.model.members)
+        size = sum(self.cardinalities) + n_components * (1 + rows.values.shape[1]) // 4
+        spans = chunks(len(incomplete), size) if len(incomplete) else []
+        positions = [incomplete[span] for span in spans]
+        work = partial(self._answer, ask, rows)
+        return zip(positions, self.workers.map(work, positions, "Filling"), strict=True)
+
+    def _answer(
+        self, ask: Callable[[GapPosterior, Ints], Result], rows: Rows, positions: Ints
+    ) -> Result:
+        posterior = GapPosterior(self.model, rows[positions], self.options)
+        is_possible = posterior.weights.any(axis=1)
+        if not is_possible.all():
+            raise ImpossibleRowError(int(positions[is_possible.argmin()]))
+        return ask(posterior, positions)
+
+    def _fill(self, ask: Callable[[GapPosterior, Ints], Rows], rows: Rows) -> Rows:
+        codes, values = rows.codes.copy(), rows.values.copy()
+        for positions, filled in self._map(ask, rows):
+            codes[positions], values[positions] = filled.codes, filled.values
+        return Rows(codes, values)
+
+    def _best_codes(self, posterior: GapPosterior) -> Ints:
+        codes = posterior.rows.codes
+        if (codes != MISSING).all():
+            return codes
+        best = best_states(posterior.state_probabilities(), starts_of(self.cardinalities))
+        return np.where(codes == MISSING, best, codes).astype(np.int16)
+
+    def _marginal(self, posterior: GapPosterior, _: Ints) -> Rows:
+        values = posterior.rows.values.copy()
+        gaps = np.isnan(values)
+        if gaps.any():
+            values[gaps] = posterior.moments()[0]
+        return Rows(self._best_codes(posterior), values)
+
+    def _joint(self, posterior: GapPosterior, positions: Ints) -> Rows:
+        rows = posterior.rows
+        if (rows.codes == MISSING).any():
+            rows = Rows(self._joint_codes(posterior), rows.values)
+            posterior = GapPosterior(self.model, rows, self.options)
+        return self._marginal(posterior, positions)
+
+    def _joint_codes(self, posterior: GapPosterior) -> Ints:
+        weights = posterior.weights
+        ranked = np.argsort(-weights, axis=1, kind="stable")[:, :_N_MODES]
+        ranked = np.where(np.take_along_axis(weights, ranked, axis=1) > 0, ranked, ranked[:, :1])
+        candidates = [posterior.complete(components, None).codes for components in ranked.T]
+        if weights.shape[1] == 1:
+            return candidates[0]
+        candidates.append(self._best_codes(posterior))
+        offsets = log(weights) - np.where(weights > 0, posterior.log_likelihood, 0.0)
+        scores = []
+        for codes in candidates:
+            completed = GapPosterior(self.model, Rows(codes, posterior.rows.values), self.options)
+            scores.append(normalize_logs(completed.log_likelihood + offsets)[1])
+        return np.asarray(np.stack(candidates)[np.argmax(scores, axis=0), np.arange(len(weights))])
+
+    def _draws(self, count: int, posterior: GapPosterior, positions: Ints) -> list[Rows]:
+        rng = np.random.default_rng([self.options.seed, int(positions[0])])
+        cumulative = np.cumsum(posterior.weights, axis=1)
+        draws = []
+        for _ in range(count):
+            levels = rng.random((len(positions), 1)) * cumulative[:, -1:]
+            draws.append(posterior.complete((cumulative <= levels).sum(axis=1), rng))
+        return draws
+
+    def _describe(
+        self, level: float, posterior: GapPosterior, positions: Ints
+    ) -> tuple[list[ValueGaps], list[StateGaps]]:
+        values, states = [], []
+        row, column = np.nonzero(np.isnan(posterior.rows.values))
+        if len(row):
+            mean, variance = posterior.moments()
+            ends = posterior.quantile((1 - level) / 2), posterior.quantile((1 + level) / 2)
+            values.append(ValueGaps(positions[row], column, mean, np.sqrt(variance), *ends))
+        owners = np.repeat(np.arange(len(self.cardinalities)), self.cardinalities)
+        row, entry = np.nonzero((posterior.rows.codes == MISSING)[:, owners])
+        if len(row):
+            state = entry - starts_of(self.cardinalities)[owners[entry]]
+            probability = posterior.state_probabilities()[row, entry]
+            states.append(StateGaps(positions[row], owners[entry], state, probability))
+        return values, states

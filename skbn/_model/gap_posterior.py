@@ -1,0 +1,126 @@
+"""What an ensemble believes about the gaps of a chunk of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from skbn._arrays import Floats, Ints, Rows, normalize_logs, starts_of
+from skbn._inference.options import Options
+from skbn._model.block import Belief, Normals
+from skbn._model.ensemble import Ensemble
+
+_NEGLIGIBLE = 1e-10  # a component with less of a row's posterior is not asked about its gaps
+_BISECTIONS = 40
+
+
+@dataclass(frozen=True)
+class GapPosterior:
+    """A weighted sum of every member's every network, each given a row's observed cells.
+
+    Members keep their fixed shares, however well each explains a row: likelihoods of many columns
+    differ so much that one member would take all, and the gain from averaging would be lost.
+    Continuous gaps are listed row by row.
+    """
+
+    model: Ensemble
+    rows: Rows
+    options: Options
+
+    @cached_property
+    def warped(self) -> Rows:
+        return self.model.warp.apply(self.rows)
+
+    @cached_property
+    def beliefs(self) -> list[list[Belief]]:
+        return [member.condition(self.warped, self.options) for member in self.model.members]
+
+    @cached_property
+    def log_likelihood(self) -> Floats:
+        """Of shape (n_rows, n_components), counting components across the members."""
+        return np.hstack([belief.log_likelihood for member in self.beliefs for belief in member])
+
+    @cached_property
+    def weights(self) -> Floats:
+        """P(component | row). A row that is impossible under every member has only zeros."""
+        model = self.model
+        starts = starts_of([len(member.groups) for member in model.members])
+        logs = np.split(self.log_likelihood, starts[1:-1], axis=1)
+        members = zip(model.members, model.shares, model.sharpness, logs, strict=True)
+        weights = np.hstack(
+            [
+                share * normalize_logs(power * log + member.log_shares)[0]
+                for member, share, power, log in members
+            ]
+        )
+        weights[weights < _NEGLIGIBLE] = 0
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), _NEGLIGIBLE)
+        return weights
+
+    def state_probabilities(self) -> Floats:
+        """Of shape (n_rows, n_states). Only the entries of gaps are meaningful."""
+        parts = (belief.state_probabilities(weights) for belief, weights in self._weighted())
+        return np.asarray(sum(parts))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each continuous gap's mean and variance, in the user's units."""
+        terms = self._terms
+        means, variances = self.model.warp.moments(terms.column, terms.mean, terms.variance)
+        mean = self._total(means)
+        return mean, self._total(variances + (means - mean[self._gap_of_term]) ** 2)
+
+    def quantile(self, probability: float) -> Floats:
+        """Each continuous gap's quantile, in the user's units."""
+        terms, gap = self._terms, self._gap_of_term
+        columns = np.nonzero(np.isnan(self.rows.values))[1]
+        deviation = np.sqrt(terms.variance)
+        own = terms.mean + ndtri(probability) * deviation
+        low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+        np.minimum.at(low, gap, own)
+        np.maximum.at(high, gap, own)
+        for _ in range(_BISECTIONS if (low < high).any() else 0):
+            middle = (low + high) / 2
+            is_low = self._total(ndtr((middle[gap] - terms.mean) / deviation)) < probability
+            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+        return self.model.warp.invert(columns, (low + high) / 2)
+
+    def complete(self, components: Ints, rng: np.random.Generator | None) -> Rows:
+        """The rows, filled by each one's component: with its mode, or with a generator a draw."""
+        blocks = [block for member in self.model.members for block in member.blocks]
+        starts = starts_of([block.n_components for block in blocks])
+        owners = np.searchsorted(starts, components, side="right") - 1
+        codes, values = self.rows.codes.copy(), self.warped.values.copy()
+        for owner in np.unique(owners):
+            row = np.flatnonzero(owners == owner)
+            belief = blocks[owner].condition(self.warped[row], self.options)
+            chosen = components[row] - starts[owner]
+            filled = belief.mode(chosen) if rng is None else belief.draw(chosen, rng)
+            codes[row], values[row] = filled.codes, filled.values
+        values = self.model.warp.invert(np.arange(values.shape[1]), values)
+        return Rows(codes, np.where(np.isnan(self.rows.values), values, self.rows.values))
+
+    def _weighted(self) -> Iterator[tuple[Belief, Floats]]:
+        start = 0
+        for belief in (belief for member in self.beliefs for belief in member):
+            stop = start + belief.log_likelihood.shape[1]
+            yield belief, np.ascontiguousarray(self.weights[:, start:stop])
+            start = stop
+
+    @cached_property
+    def _terms(self) -> Normals:
+        parts = [belief.normals(weights) for belief, weights in self._weighted()]
+        return Normals(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _gap_of_term(self) -> Ints:
+        gaps = np.isnan(self.rows.values)
+        numbers = np.cumsum(gaps).reshape(gaps.shape) - 1
+        return np.asarray(numbers[self._terms.row, self._terms.column])
+
+    def _total(self, values: Floats) -> Floats:
+        """For each gap, the weighted sum of one value for each of its terms."""
+        return np.asarray(np.bincount(self._gap_of_term, self._terms.weight * values), np.float64)
