@@ -1,0 +1,224 @@
+"""Learn a codec from a training table: each column's type and states, from its values."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skbn._arrays import Array, Bools, Rows
+from skbn._table.cells import as_number, is_gap, not_a_number, plain, some, warn
+from skbn._table.codec import Codec
+from skbn._table.encoding import check_magnitude
+from skbn._table.limits import check_state_count
+from skbn._table.matching import check_distinct
+from skbn._table.overrides import CATEGORICAL, CONTINUOUS, UNLISTED, Override, read_overrides
+from skbn._table.parts import Labels, Numbers, one_column
+from skbn._table.sources import Table, as_table
+from skbn._table.text_columns import (
+    LARGEST_CODE,
+    check_cell_types,
+    check_not_names,
+    holds_measurements,
+    names_the_rows,
+    ordered,
+)
+from skbn._table.variable import Variable
+
+_BINARY = (0, 1)
+_FEWEST_COUNT_COLUMNS = 10
+_UNNAMED = re.compile(r"(Unnamed: \d+)?")
+
+
+def learn_codec(
+    X: Any,
+    categorical_features: Any = None,
+    missing_values: Any = None,
+    declared: Mapping[Hashable, tuple[Any, ...] | None] | None = None,
+    kept: Bools | None = None,
+) -> tuple[Codec, Rows]:
+    """A codec for this table, and its rows encoded.
+
+    ``declared`` gives the states of columns that a network already describes, None for a
+    continuous one. ``kept`` masks the rows to use.
+    """
+    table = as_table(X)
+    _check_not_empty(table)
+    check_distinct(table.names)
+    overrides = read_overrides(categorical_features, table.names)
+    for position, name in enumerate(table.names if declared else ()):
+        if declared and name in declared:
+            overrides[position] = declared[name] or CONTINUOUS
+    survey = _Survey(table.names, overrides, _markers(missing_values))
+    parts = [part if kept is None else part.take(kept) for part in table.parts()]
+    for part in parts:
+        if isinstance(part, Labels):
+            survey.add_labels(part)
+        else:
+            survey.add_numbers(part.without(survey.markers))
+    codec = survey.codec(table.named)
+    n_rows = table.n_rows if kept is None else int(kept.sum())
+    with codec.read(table) as reading:
+        rows = reading.encode(parts, slice(0, n_rows)).rows
+    _warn_of_blank_columns(codec, survey.blank)
+    return codec, rows
+
+
+def _check_not_empty(table: Table) -> None:
+    shape = (table.n_rows, table.n_columns)
+    for size, unit in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _markers(missing_values: Any) -> tuple[Any, ...]:
+    listed = missing_values if pd.api.types.is_list_like(missing_values) else [missing_values]
+    markers = [marker for marker in listed if not is_gap(marker)]
+    if not all(isinstance(marker, str) or as_number(marker) is not None for marker in markers):
+        raise ValueError(
+            f"missing_values must be a text, a number or a list of those, not {missing_values!r}."
+        )
+    return tuple(map(plain, markers))
+
+
+def _warn_of_blank_columns(codec: Codec, blank: Bools) -> None:
+    ignored = [codec.names[position] for position in codec.ignored]
+    declared = [codec.names[i] for i in np.flatnonzero(blank & ~codec.flags(codec.ignored))]
+    fates = {
+        "is left out of the model; its gaps are filled with 0, and later values stay": ignored,
+        "keeps its declared type, and is filled from the model's prior": declared,
+    }
+    sentences = [f"Each of {some(names)} {fate}." for fate, names in fates.items() if names]
+    if sentences:
+        warn(" ".join(["Some columns are blank in all training rows.", *sentences]))
+
+
+class _Survey:
+    """What each column holds. Decisions that depend on the other columns wait for ``codec``."""
+
+    def __init__(
+        self, names: tuple[Hashable, ...], overrides: dict[int, Override], markers: tuple[Any, ...]
+    ) -> None:
+        self.names, self.overrides, self.markers = names, overrides, markers
+        self.states = {at: kind for at, kind in overrides.items() if isinstance(kind, tuple)}
+        self.codes: dict[int, tuple[int, ...]] = {}  # columns of small whole numbers
+        self.blank = np.zeros(len(names), bool)
+        self.whole = np.zeros(len(names), bool)
+        self.nonnegative = np.zeros(len(names), bool)
+
+    def add_numbers(self, part: Numbers) -> None:
+        positions, cells = part
+        check_magnitude(cells, positions, self.names)
+        low, high = np.fmin.reduce(cells, axis=1), np.fmax.reduce(cells, axis=1)
+        blank = np.isnan(low)
+        whole = _all_whole(cells) & ~blank
+        self.blank[positions], self.whole[positions] = blank, whole
+        self.nonnegative[positions] = low >= 0
+        small = whole & (low >= -LARGEST_CODE) & (high <= LARGEST_CODE)
+        binary = small & (low >= 0) & (high <= 1)
+        self.codes |= dict.fromkeys(positions[binary].tolist(), _BINARY)
+        several = small & ~binary
+        self.codes |= zip(positions[several].tolist(), _codes_seen(cells[several]), strict=True)
+        for row in np.flatnonzero(~blank if self.overrides else whole).tolist():
+            self._inspect_numbers(int(positions[row]), cells[row])
+
+    def _inspect_numbers(self, position: int, cells: Array) -> None:
+        name, override = self.names[position], self.overrides.get(position)
+        if override == CATEGORICAL and position not in self.codes:
+            seen = np.unique(cells[cells == cells])
+            check_state_count(name, len(seen))
+            self.states[position] = tuple(map(plain, seen))
+        unnamed = override is None and isinstance(name, str) and _UNNAMED.fullmatch(name)
+        if unnamed and self.whole[position] and 2 < len(cells) == len(np.unique(cells)):
+            raise names_the_rows(name, "row numbers")
+
+    def add_labels(self, column: Labels) -> None:
+        position = column.position
+        name, override = self.names[position], self.overrides.get(position)
+        counts: Counter[Any] = Counter()
+        marked = False
+        for level, count in zip(column.levels, column.counts(), strict=True):
+            if is_gap(level, self.markers):
+                marked = marked or isinstance(level, str)
+            elif count or column.declared:
+                counts[level] += count
+        self.blank[position] = not counts.total()
+        if position in self.states or not counts:
+            return
+        if column.declared and override != CONTINUOUS:
+            self.states[position] = tuple(counts)
+            return
+        check_cell_types(name, counts)
+        if self._holds_numbers(name, override, counts, marked):
+            numbers = [as_number(level) if level in counts else np.nan for level in column.levels]
+            if None in numbers:
+                raise not_a_number(name, column.levels[numbers.index(None)])
+            self.add_numbers(one_column(position, column.spread(numbers, np.nan, float)))
+            return
+        if override != CATEGORICAL:
+            check_not_names(name, counts)
+        check_state_count(name, len(counts))
+        binary = set(counts) <= {"0", "1"}
+        self.states[position] = ("0", "1") if binary else ordered(map(plain, counts))
+
+    @staticmethod
+    def _holds_numbers(
+        name: Hashable, override: Override | None, counts: Mapping[Any, int], marked: bool
+    ) -> bool:
+        if override == CONTINUOUS:
+            return True
+        if not any(isinstance(level, str) or as_number(level) is None for level in counts):
+            return True
+        return override != CATEGORICAL and holds_measurements(name, counts, marked)
+
+    def _inferred_states(self) -> dict[int, tuple[Any, ...]]:
+        """Small whole numbers are states, unless they stand among many columns of counts."""
+        counts = self.whole & self.nonnegative
+        n_large = np.count_nonzero(counts) - np.count_nonzero(counts[list(self.codes)])
+        states = {}
+        for position, codes in self.codes.items():
+            override = self.overrides.get(position)
+            is_count = n_large >= _FEWEST_COUNT_COLUMNS and counts[position] and codes != _BINARY
+            if override == CATEGORICAL or (override is None and not is_count):
+                states[position] = codes
+        return states
+
+    def codec(self, named: bool) -> Codec:
+        states = self._inferred_states() | self.states
+        blank = np.flatnonzero(self.blank).tolist()
+        ignored = [position for position in blank if position not in states]
+        # A blank column takes the prevailing type, so that it does not make the table mixed.
+        usual = CATEGORICAL if 2 * len(states) >= len(self.names) - len(ignored) else UNLISTED
+        states |= {at: _BINARY for at in ignored if self.overrides.get(at, usual) == CATEGORICAL}
+        continuous = np.ones(len(self.names), bool)
+        continuous[list(states)] = False
+        return Codec(
+            tuple(Variable(name, states.get(at)) for at, name in enumerate(self.names)),
+            named,
+            self.markers,
+            tuple(ignored),
+            tuple(np.flatnonzero(self.whole & continuous).tolist()),
+            tuple(np.flatnonzero(self.nonnegative & continuous).tolist()),
+        )
+
+
+def _all_whole(cells: Array) -> Bools:
+    whole = np.ones(len(cells), bool)
+    if cells.dtype.kind == "f":
+        # The first rows rule out most columns of measurements.
+        for rows in (slice(16), slice(16, None)):
+            block = cells[:, rows] if whole.all() else cells[whole, rows]
+            whole[whole] = ~(np.floor(block) < block).any(axis=1)
+    return whole
+
+
+def _codes_seen(cells: Array) -> list[tuple[int, ...]]:
+    if not len(cells):
+        return []
+    codes = np.arange(int(np.fmin.reduce(cells, None)), int(np.fmax.reduce(cells, None)) + 1)
+    seen = np.column_stack([(cells == code).any(axis=1) for code in codes.tolist()])
+    return [tuple(codes[row].tolist()) for row in seen]
