@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -126,8 +126,7 @@ def parse(content: bytes) -> NetworkData:
 
 
 def _blocks(text: str) -> list[object]:
-    if text.count(";") > MAX_STATEMENTS:
-        raise ValueError(f"a BIF file may have {MAX_STATEMENTS:,} rows. Use XMLBIF for more.")
+    _limit_statements(text.count(";"))
     text = _COMMENT.sub(_blank_comment, text)
     try:
         return list(_parser().parse(text))  # type: ignore[call-overload]
@@ -139,6 +138,11 @@ def _blocks(text: str) -> list[object]:
         else:
             problem = f"{rest[:40].splitlines()[0]!r} is not valid BIF here."
         raise ValueError(f"line {error.line}: {problem}") from None
+
+
+def _limit_statements(count: int) -> None:
+    if count > MAX_STATEMENTS:
+        raise ValueError(f"a BIF file may have {MAX_STATEMENTS:,} rows. Use XMLBIF for more.")
 
 
 def _blank_comment(match: re.Match[str]) -> str:
@@ -182,3 +186,25 @@ def _configuration(entry: _Entry, family: Family, positions: list[dict[str, int]
             raise family.error(f"names {label!r}, which is no state of {parent!r}.", entry.line)
         row = row * len(position) + position[label]
     return row
+
+
+def lines(data: NetworkData) -> Iterator[str]:
+    """The lines of a BIF file, laid out as the line-based readers of other tools need them."""
+    states = {node: [str(label) for label in labels or ()] for node, labels in data.states.items()}
+    _limit_statements(len(states) + sum(len(table) for table in data.tables.values()))
+    yield "network unknown {\n}"
+    for node, labels in states.items():
+        yield f"variable {node} {{"
+        yield f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}"
+    for node in states:
+        parents = data.parents[node]
+        given = f" | {', '.join(map(str, parents))}" if parents else ""
+        yield f"probability ( {node}{given} ) {{"
+        # The first parent changes fastest, for readers that go by position rather than by label.
+        cardinalities = [len(states[parent]) for parent in parents]
+        order = np.arange(len(data.tables[node])).reshape(cardinalities).T.ravel()
+        configurations = itertools.product(*(states[parent] for parent in reversed(parents)))
+        for configuration, row in zip(configurations, data.tables[node][order], strict=True):
+            head = f"({', '.join(reversed(configuration))})" if parents else "table"
+            yield f"  {head} {', '.join(map(repr, row.tolist()))};"
+        yield "}"

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
@@ -26,6 +26,17 @@ def read_bounded(path: Path) -> bytes:
     if len(content) > MAX_TEXT_BYTES:
         raise ValueError(f"the text exceeds the limit of {MAX_TEXT_BYTES >> 20} MiB.")
     return content
+
+
+def write_bounded(path: Path, lines: Iterable[str]) -> None:
+    """Write lines that ``read_bounded`` can read back."""
+    content = bytearray()
+    for line in lines:
+        content += f"{line}\n".encode()
+        if len(content) > MAX_TEXT_BYTES:
+            raise ValueError(f"the text would exceed {MAX_TEXT_BYTES >> 20} MiB. Use skbn.save.")
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(content, mtime=0) if is_gzip(path) else content)
 
 
 def is_gzip(path: Path) -> bool:
