@@ -1,0 +1,1 @@
+"""Kernels that count rows and score families, for learning graphs."""

@@ -1,0 +1,188 @@
+"""The M-step of one graph, for all of its nodes at once.
+
+The prior is a set of imagined rows, kept as statistics like the E-step's. Adding the two gives the
+most probable parameters, and the imagined rows' log likelihood is the log prior. It is fixed before
+EM starts, so that the objective cannot fall.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from skbn._arrays import Bools, Floats, Ints, starts_of
+from skbn._inference.layout import Layout
+from skbn._learning.graph.pooled import Pooled
+from skbn._model.block import Statistics
+from skbn._model.graph_block import GraphBlock
+
+_LEAST_PRIOR_SHARE = 1e-9  # of the rows; it keeps the variance of a twin column above zero
+_TINY = np.finfo(np.float64).tiny
+
+
+class Families:
+    """Turns expected statistics into a network with this layout."""
+
+    def __init__(self, layout: Layout, pooled: Pooled, alpha: float | None) -> None:
+        self.layout = layout
+        self.origin = _padded(pooled.origin, layout.n_continuous, 0)
+        self.tables = _Tables(layout, pooled, alpha)
+        by_width = defaultdict(list)
+        for node in layout.continuous_nodes:
+            by_width[layout.width(node)].append(node)
+        self.regressions = [
+            _Regressions(layout, nodes, pooled, alpha) for nodes in by_width.values()
+        ]
+        self.prior = (self.tables.prior, np.zeros(layout.moment_starts[-1]))
+        for part in self.regressions:
+            self.prior[1][part.moment_cells] = part.prior * part.units
+
+    def estimate(self, statistics: Statistics) -> GraphBlock:
+        counts, moments = statistics
+        regressions = np.empty(self.layout.regression_starts[-1])
+        for part in self.regressions:
+            regressions[part.cells] = part.estimate(moments)
+        return GraphBlock(self.layout, self.tables.estimate(counts), regressions, self.origin)
+
+    def independent(self) -> GraphBlock:
+        """The network in which every node follows its pooled distribution."""
+        return self.estimate(tuple(np.zeros_like(part) for part in self.prior))
+
+    def scattered(self, hidden: tuple[int, ...], rng: np.random.Generator) -> GraphBlock:
+        """The same, with random parameters around the hidden nodes, so that their states differ."""
+        block, is_hidden = self.independent(), set(hidden).intersection
+        touched = np.array([bool(is_hidden(parents)) for parents in self.layout.parents])
+        for part in self.regressions:
+            block.regressions[part.cells] = part.scattered(touched, rng)
+        probabilities = self.tables.scattered(touched, rng)
+        return GraphBlock(self.layout, probabilities, block.regressions, self.origin)
+
+    def log_likelihood(self, block: GraphBlock, statistics: Statistics) -> float:
+        """The log likelihood of complete rows that have these statistics."""
+        counts, moments = statistics
+        total = float(counts @ np.log(np.maximum(block.probabilities, _TINY)))
+        return total + sum(part.log_likelihood(block, moments) for part in self.regressions)
+
+    def log_prior(self, block: GraphBlock) -> float:
+        return self.log_likelihood(block, self.prior)
+
+
+def _padded(values: Floats | Bools, size: int, hidden_value: float) -> Floats:
+    """Extend what is known of the columns to the hidden nodes."""
+    return np.concatenate([values, np.full(size - len(values), float(hidden_value))])
+
+
+def _runs(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges with these starts and sizes, end to end."""
+    offsets = starts_of(sizes)
+    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+def _shares(values: Floats, sizes: Ints, starts: Ints) -> Floats:
+    return np.asarray(values / np.repeat(np.add.reduceat(values, starts), sizes))
+
+
+class _Tables:
+    """Every categorical node. A *line* is the distribution in one configuration of one node."""
+
+    def __init__(self, layout: Layout, pooled: Pooled, alpha: float | None) -> None:
+        cardinalities = np.array(layout.cardinalities, np.int64)
+        firsts = layout.state_starts[:-1]
+        n_lines = np.diff(layout.table_starts) // cardinalities
+        self.nodes = np.repeat(np.arange(len(cardinalities)), n_lines)
+        self.sizes = cardinalities[self.nodes]
+        self.starts = starts_of(self.sizes)[:-1]
+
+        counts = _padded(pooled.counts, layout.state_starts[-1], 0) + 0.5
+        marginals = _shares(counts, cardinalities, firsts)
+        states = _runs(firsts[self.nodes], self.sizes)
+        self.marginals = marginals[states]
+        if alpha is None:
+            # In proportion to the marginal, with a geometric mean of a half in every line. A rare
+            # state so gets a stronger prior, which its few rows need.
+            typical = np.exp(np.add.reduceat(np.log(marginals), firsts) / cardinalities)
+            self.prior = (0.5 * marginals / np.repeat(typical, cardinalities))[states]
+        else:
+            self.prior = np.full(len(states), float(alpha))
+
+    def estimate(self, counts: Floats) -> Floats:
+        counts = counts + self.prior
+        totals = np.repeat(np.add.reduceat(counts, self.starts), self.sizes)
+        return np.asarray(np.divide(counts, totals, out=self.marginals.copy(), where=totals > 0))
+
+    def scattered(self, touched: Bools, rng: np.random.Generator) -> Floats:
+        noise = rng.normal(size=len(self.marginals)) * np.repeat(touched[self.nodes], self.sizes)
+        return _shares(self.marginals * np.exp(noise), self.sizes, self.starts)
+
+
+class _Regressions:
+    """The continuous nodes of one width, with one least-squares problem per configuration.
+
+    The imagined rows have independent columns with the pooled means and variances. Solving is done
+    in units of the pooled deviations, so a column's units change nothing.
+    """
+
+    def __init__(
+        self, layout: Layout, nodes: list[int], pooled: Pooled, alpha: float | None
+    ) -> None:
+        width, size = layout.width(nodes[0]), layout.n_continuous
+        families = np.array([[*layout.continuous_parents(node), node] for node in nodes])
+        families -= layout.n_categorical
+        positions = families[:, -1]
+        n_cells = np.diff(layout.regression_starts)[positions]
+        self.cells = _runs(layout.regression_starts[positions], n_cells).reshape(-1, width)
+        moment_cells = _runs(layout.moment_starts[positions], n_cells * width)
+        self.moment_cells = moment_cells.reshape(-1, width, width)
+
+        members = np.repeat(families, n_cells // width, axis=0)
+        self.nodes = members[:, -1] + layout.n_categorical
+        self.origin = _padded(pooled.origin, size, 0)[members]
+        self.scale = _after_one(_padded(pooled.scale, size, 1)[members])
+        self.units = _outer(self.scale)
+        self.means = _after_one(_padded(pooled.offset, size, 0)[members]) / self.scale
+        least = _LEAST_PRIOR_SHARE * pooled.total_weight
+        self.strength = max(1.0 if alpha is None else alpha, least)
+        self.prior = self.strength * (_outer(self.means) + np.diag(np.arange(width) > 0))
+        # A constant column keeps its prior, or it would favour the class with the most rows.
+        self.varies = 1 - _padded(pooled.constant, size, 0)[members[:, -1], None, None]
+
+    def estimate(self, moments: Floats) -> Floats:
+        products = self.varies * moments[self.moment_cells] / self.units + self.prior
+        cross = products[:, :-1, -1:]
+        coefficients = np.linalg.solve(products[:, :-1, :-1], cross)
+        residual = products[:, -1, -1] - (coefficients * cross).sum(axis=(1, 2))
+        variance = np.maximum(residual, self.strength) / products[:, 0, 0]
+        return self._in_user_units(coefficients[:, :, 0], variance)
+
+    def scattered(self, touched: Bools, rng: np.random.Generator) -> Floats:
+        n_lines, width = self.cells.shape
+        moves = touched[self.nodes, None] * self.varies[:, 0]
+        coefficients = moves * rng.normal(size=(n_lines, width - 1)) / np.sqrt(2 * width)
+        coefficients[:, 0] += self.means[:, -1] - (coefficients * self.means[:, :-1])[:, 1:].sum(1)
+        return self._in_user_units(coefficients, np.ones(n_lines))
+
+    def log_likelihood(self, block: GraphBlock, moments: Floats) -> float:
+        products, residual = moments[self.moment_cells], -block.regressions[self.cells]
+        variance = -residual[:, -1]
+        residual[:, -1] = 1  # now the weights of (1, *parents, node) in the node's residual
+        residual[:, 0] += (residual[:, 1:] * self.origin).sum(axis=1)
+        squares = np.einsum("ci,cij,cj->c", residual, products, residual)
+        return float(
+            -(products[:, 0, 0] @ np.log(2 * np.pi * variance) + squares @ variance**-1) / 2
+        )
+
+    def _in_user_units(self, coefficients: Floats, variance: Floats) -> Floats:
+        scale = self.scale[:, -1]
+        coefficients = coefficients * scale[:, None] / self.scale[:, :-1]
+        shift = (coefficients[:, 1:] * self.origin[:, :-1]).sum(axis=1)
+        coefficients[:, 0] += self.origin[:, -1] - shift
+        return np.column_stack([coefficients, variance * scale**2])
+
+
+def _after_one(values: Floats) -> Floats:
+    return np.column_stack([np.ones(len(values)), values])
+
+
+def _outer(values: Floats) -> Floats:
+    return values[:, :, None] * values[:, None, :]

@@ -1,0 +1,55 @@
+"""EM on graphs that the user gives."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from skbn._learning.em import Fit, best_of
+from skbn._learning.graph.clusters import is_unlabelled, seed_clusters
+from skbn._learning.graph.families import Families
+from skbn._learning.graph.parameters import MStep, mixture_of
+from skbn._learning.graph.pooled import Pooled
+from skbn._learning.graph.spec import Given, Spec
+from skbn._learning.training import Settings, Training
+from skbn._model.graph_block import GraphBlock
+
+
+def learn_given(
+    graphs: tuple[Given, ...], spec: Spec, pooled: Pooled, training: Training, settings: Settings
+) -> Fit:
+    """Fit one graph for all groups, or one for each. Restarts are made only where starts differ."""
+    graphs = graphs * (training.n_groups // len(graphs))
+    attempt = partial(_attempt, graphs, spec.hidden, pooled)
+    if is_unlabelled(training) or (spec.hidden and not all(graph.start for graph in graphs)):
+        return best_of(attempt, training, settings)
+    return attempt(training, settings)
+
+
+def _attempt(
+    graphs: tuple[Given, ...],
+    hidden: tuple[int, ...],
+    pooled: Pooled,
+    training: Training,
+    settings: Settings,
+) -> Fit:
+    rng = np.random.default_rng(settings.options.seed)
+    step = MStep([graph.layout for graph in graphs], pooled, settings.alpha)
+    pairs = zip(graphs, step.families, strict=True)
+    start = mixture_of([_start(graph, families, hidden, rng) for graph, families in pairs])
+    if is_unlabelled(training):
+        start = seed_clusters(step, start, training, settings)
+    return step.fit(start, training, settings)
+
+
+def _start(
+    graph: Given, families: Families, hidden: tuple[int, ...], rng: np.random.Generator
+) -> GraphBlock:
+    block = families.scattered(hidden, rng) if hidden else families.independent()
+    for node, lines in graph.start.items():
+        if node < graph.layout.n_categorical:
+            graph.layout.table(block.probabilities, node)[:] = lines
+        else:
+            graph.layout.regression(block.regressions, node)[:] = lines
+    return block

@@ -1,0 +1,117 @@
+"""The mutual information of pairs of columns, each from the rows that show both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skbn._arrays import Floats, Ints, starts_of
+from skbn._learning.graph.pooled import Pooled
+from skbn._learning.training import Training
+
+_BLOCK_CELLS = 2**21
+
+
+def strongest_pairs(training: Training, n_partners: int) -> tuple[Ints, Floats]:
+    """Each column's best possible parents as (parent, child) rows, and their log-likelihood gains.
+
+    Columns are taken a block at a time, so that no columns-by-columns matrix is needed.
+    """
+    pairs, gains = [], []
+    for first, block in _Pairs(training).blocks():
+        children = first + np.arange(len(block))
+        block[np.arange(len(block)), children] = -np.inf
+        kept = min(n_partners, block.shape[1] - 1)
+        if kept:
+            # Single precision makes equals of gains that differ only by rounding.
+            parents = np.argpartition(-block.astype(np.float32), kept - 1, axis=1)[:, :kept]
+            pairs.append(np.column_stack([parents.ravel(), np.repeat(children, kept)]))
+            gains.append(np.take_along_axis(block, parents, axis=1).ravel())
+    return np.vstack([np.zeros((0, 2), np.int64), *pairs]), np.concatenate([[], *gains])
+
+
+def _spans(size: int, length: int) -> list[slice]:
+    """Slices of ``range(size)`` that make blocks of bounded area with another side this long."""
+    step = max(_BLOCK_CELLS // max(length, 1), 1)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def _x_log_x(values: Floats) -> Floats:
+    return np.asarray(values * np.log(np.maximum(values, 1e-300)))
+
+
+def _spread(count: Floats, total: Floats, squares: Floats) -> Floats:
+    """Minus the log likelihood of one normal, fitted with one imagined standard row."""
+    deviations = squares - total**2 / np.maximum(count, 1e-300)
+    return np.asarray(count / 2 * np.log((deviations + 1) / (count + 1)))
+
+
+class _Pairs:
+    def __init__(self, training: Training) -> None:
+        self.codes, self.weights = training.rows.codes, training.weights
+        self.total_weight = self.weights.sum()
+        self.cardinalities = np.array(training.cardinalities, np.int64)
+        self.starts = starts_of(self.cardinalities)
+        self.columns = np.repeat(np.arange(len(self.cardinalities)), self.cardinalities)
+        self.states = (np.arange(self.starts[-1]) - self.starts[self.columns]).astype(np.int16)
+        values = Pooled.of(training).standardize(training.rows.values)
+        self.complete = not np.isnan(values).any()
+        self.powers = (np.isfinite(values) * 1.0, np.nan_to_num(values), np.nan_to_num(values) ** 2)
+
+    def blocks(self) -> Iterator[tuple[int, Floats]]:
+        """The first child of each block, and its gains: children by possible parents."""
+        n_categorical, n_continuous = len(self.cardinalities), self.powers[0].shape[1]
+        n_states = self.starts[-1]
+        for span in _spans(n_categorical, n_states * self.cardinalities.max(initial=0)):
+            yield span.start, self._among_categorical(span)
+        for span in _spans(n_continuous, max(n_states + n_continuous, len(self.weights) // 64)):
+            gains = np.hstack([self._from_categorical(span), self._among_continuous(span)])
+            yield n_categorical + span.start, gains
+
+    def _indicators(self) -> Iterator[tuple[slice, Floats]]:
+        for rows in _spans(len(self.weights), len(self.states)):
+            yield rows, (self.codes[rows][:, self.columns] == self.states).astype(np.float64)
+
+    def _by_column(self, by_state: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(by_state, self.starts[:-1], axis=1))
+
+    def _scaled(self, gain: Floats, count: Floats, n_parameters: Floats | int) -> Floats:
+        """The gain that all rows would show, less the extra optimism of having fewer of them."""
+        shortfall = self.total_weight / np.maximum(count, 1e-9 * self.total_weight)
+        return np.asarray(gain * shortfall - n_parameters / 2 * (shortfall - 1))
+
+    def _among_categorical(self, span: slice) -> Floats:
+        states = slice(self.starts[span.start], self.starts[span.stop])
+        joint = np.zeros((states.stop - states.start, len(self.states)))
+        for rows, shown in self._indicators():
+            joint += (shown[:, states].T * self.weights[rows]) @ shown
+        firsts = self.starts[span] - states.start
+        of_child, of_parent = self._by_column(joint), np.add.reduceat(joint, firsts)
+        count = self._by_column(of_parent)
+        gain = np.add.reduceat(self._by_column(_x_log_x(joint)) - _x_log_x(of_child), firsts)
+        gain += _x_log_x(count) - self._by_column(_x_log_x(of_parent))
+        return self._scaled(
+            gain, count, np.outer(self.cardinalities[span] - 1, self.cardinalities - 1)
+        )
+
+    def _from_categorical(self, span: slice) -> Floats:
+        sums = np.zeros((3, span.stop - span.start, len(self.states)))
+        for rows, shown in self._indicators():
+            sums += [(power[rows, span].T * self.weights[rows]) @ shown for power in self.powers]
+        pooled = [self._by_column(each) for each in sums]
+        gain = _spread(*pooled) - self._by_column(_spread(*sums))
+        return self._scaled(gain, pooled[0], 2.0 * (self.cardinalities - 1))
+
+    def _among_continuous(self, span: slice) -> Floats:
+        shown, values, squares = self.powers
+
+        def summed(ours: Floats, theirs: Floats) -> Floats:
+            return np.asarray((ours[:, span].T * self.weights) @ theirs)
+
+        if self.complete:
+            count, norms = self.total_weight, (self.total_weight + 1) ** 2
+        else:
+            count = summed(shown, shown)
+            norms = (summed(squares, shown) + 1) * (summed(shown, squares) + 1)
+        return self._scaled(-count / 2 * np.log1p(-(summed(values, values) ** 2) / norms), count, 1)

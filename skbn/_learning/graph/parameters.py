@@ -1,0 +1,97 @@
+"""Fitting the parameters of one known graph per group."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skbn._arrays import MISSING, Floats, log
+from skbn._inference.layout import Layout
+from skbn._learning.em import Fit, e_step, run_em
+from skbn._learning.graph.families import Families
+from skbn._learning.graph.pooled import Pooled
+from skbn._learning.training import Settings, Training
+from skbn._model.ensemble import Ensemble
+from skbn._model.graph_block import GraphBlock
+from skbn._model.mixture import Expectation, Mixture
+
+
+class MStep:
+    """The update that ``run_em`` needs, for a mixture of one ``GraphBlock`` per group.
+
+    ``past`` holds the statistics of earlier batches, which then act as part of the prior.
+    """
+
+    def __init__(
+        self,
+        layouts: Sequence[Layout],
+        pooled: Pooled,
+        alpha: float | None,
+        past: Expectation | None = None,
+    ) -> None:
+        distinct = {id(layout): layout for layout in layouts}
+        families = {key: Families(layout, pooled, alpha) for key, layout in distinct.items()}
+        self.families = [families[id(layout)] for layout in layouts]
+        self.past = past
+
+    def __call__(self, _: Mixture | None, expectation: Expectation) -> tuple[Mixture, float]:
+        total = expectation + self.past if self.past else expectation
+        blocks = list(map(Families.estimate, self.families, total.statistics))
+        mixture = mixture_of(blocks, total.mass)
+        log_prior = sum(map(Families.log_prior, self.families, blocks))
+        return mixture, log_prior + (self._log_likelihood(mixture, self.past) if self.past else 0)
+
+    def independent(self) -> Mixture:
+        return mixture_of([families.independent() for families in self.families])
+
+    def once(self, training: Training, settings: Settings) -> Mixture:
+        """Estimates from one pass, in which gaps follow their columns' pooled distributions."""
+        return self(None, e_step(training, settings)(self.independent()))[0]
+
+    def fit(self, start: Mixture, training: Training, settings: Settings) -> Fit:
+        """EM, or a single counting pass where the statistics do not depend on the start."""
+        if not self._counting_suffices(training):
+            return run_em(start, self, training, settings)
+        expectation = e_step(training, settings)(start)
+        mixture, log_prior = self(start, expectation)
+        objective = (
+            self._log_likelihood(mixture, expectation) + log_prior
+        ) / training.weights.sum()
+        return Fit(Ensemble.of(mixture), (float(objective),), converged=True)
+
+    def _log_likelihood(self, mixture: Mixture, counted: Expectation) -> float:
+        """The log likelihood of complete, labelled rows that have these statistics."""
+        parts = map(Families.log_likelihood, self.families, graphs_of(mixture), counted.statistics)
+        used = counted.mass > 0
+        return float(sum(parts) + counted.mass[used] @ mixture.log_prior[used])
+
+    def _counting_suffices(self, training: Training) -> bool:
+        """Whether every row has a group and every gap is in a node without children."""
+        if training.n_groups > 1 and (training.labels == MISSING).any():
+            return False
+        layouts = [families.layout for families in dict.fromkeys(self.families)]
+        if len(layouts[0].parents) > training.rows.n_columns:
+            return False
+        parents = sorted({parent for each in layouts for ones in each.parents for parent in ones})
+        return not parents or not training.rows.gaps().any(axis=0)[parents].any()
+
+
+def mixture_of(blocks: Sequence[GraphBlock], mass: Floats | None = None) -> Mixture:
+    """One group per network, with shares in proportion to ``mass``."""
+    mass = np.ones(len(blocks)) if mass is None else mass
+    size = len(blocks)
+    return Mixture(tuple(blocks), np.arange(size), np.zeros(size), log(mass / mass.sum()))
+
+
+def graphs_of(mixture: Mixture) -> list[GraphBlock]:
+    return [block.network(0) for block in mixture.blocks]
+
+
+def count_parameters(mixture: Mixture) -> int:
+    """The free parameters of one network per group, and of the groups' shares."""
+    total = len(mixture.blocks) - 1
+    for block in graphs_of(mixture):
+        n_lines = np.diff(block.layout.table_starts) // np.array(block.layout.cardinalities, int)
+        total += len(block.probabilities) - int(n_lines.sum()) + len(block.regressions)
+    return total

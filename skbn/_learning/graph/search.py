@@ -1,0 +1,174 @@
+"""Hill climbing over graphs, with a tabu list and restarts, on complete rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skbn._arrays import Bools, Floats, Ints, starts_of
+from skbn._inference.layout import Layout
+from skbn._inference.scores.counts import Columns, score_categorical
+from skbn._inference.scores.moves import Board, best_move
+from skbn._inference.scores.regressions import score_continuous
+from skbn._learning.graph.constraints import Candidates, Constraints, edges_of
+from skbn._learning.graph.pairs import strongest_pairs
+from skbn._learning.graph.pooled import Pooled
+from skbn._learning.training import Training
+
+_MAX_PAIRS = 2**14  # all pairs of up to 128 columns; the strongest of a wider table
+_LEAST_PARTNERS = 16
+_TABU_TURNS = 10
+_PATIENCE = 10  # moves without a new best graph that end a climb
+
+
+def search_graph(
+    training: Training,
+    constraints: Constraints,
+    start: Layout | None,
+    n_restarts: int,
+    rng: np.random.Generator,
+) -> Layout:
+    """The best graph found from ``start``, which must obey the constraints, or from no edges.
+
+    Each restart cuts a neighbourhood out of the best graph so far, and climbs again.
+    """
+    known = [*constraints.required, *(edges_of(start) if start else [])]
+    n_nodes = training.rows.n_columns
+    n_partners = max(_MAX_PAIRS // n_nodes, _LEAST_PARTNERS)
+    if n_partners >= n_nodes:
+        pairs = np.column_stack(np.triu_indices(n_nodes, 1))
+    else:
+        pairs = np.vstack([strongest_pairs(training, n_partners)[0], *known])
+    edges = Candidates(pairs, training.cardinalities, n_nodes, constraints)
+    climber = _Climber(_Scorer(training, edges, constraints), edges)
+    climber.climb(edges.mark(known))
+    for _ in range(n_restarts):
+        climber.restart(rng)
+    return edges.layout(climber.best)
+
+
+class _Scorer:
+    """Scores families, and remembers the answers."""
+
+    def __init__(self, training: Training, edges: Candidates, constraints: Constraints) -> None:
+        self.edges, self.bdeu = edges, constraints.criterion == "bdeu"
+        self.max_parents = np.inf if constraints.max_parents is None else constraints.max_parents
+        self.free = np.isfinite(edges.log_priors) & ~edges.required
+        self.log_priors = np.where(self.free, edges.log_priors, 0)
+        pooled = Pooled.of(training)
+        self.total_weight = pooled.total_weight
+        self.penalty = np.log(max(self.total_weight, 1.0)) / 2
+        self.columns = _index(training, pooled)
+        ones = np.ones((len(training), 1))
+        values = np.hstack([ones, pooled.standardize(training.rows.values)])
+        values *= np.sqrt(training.weights)[:, None]
+        if not training.cardinalities and len(values) > values.shape[1]:
+            values = np.linalg.qr(values, mode="r")  # fewer rows with the same products
+        self.values = np.ascontiguousarray(values.T)
+        self.known: dict[tuple[int, bytes], tuple[float, Floats]] = {}
+
+    def __call__(self, child: int, span: slice, present: Bools) -> tuple[float, Floats]:
+        """A family's score, and what toggling each candidate parent would add to it."""
+        key = child, present.tobytes()
+        if key not in self.known:
+            self.known[key] = self._score(child, span, present)
+        return self.known[key]
+
+    def _score(self, child: int, span: slice, present: Bools) -> tuple[float, Floats]:
+        columns, parents, wanted = self.columns, self.edges.parents[span], self.free[span]
+        if np.count_nonzero(present) >= self.max_parents:
+            wanted = wanted & present
+        toggled = np.full(len(parents), -np.inf)
+        family = child, parents, present, wanted
+        if child < len(columns.cardinalities):
+            score = score_categorical(columns, *family, self.penalty, self.bdeu, toggled)
+        else:
+            table = columns.codes, columns.cardinalities, self.values
+            score = score_continuous(*table, *family, self.total_weight, toggled)
+        log_priors = self.log_priors[span]
+        toggled += np.where(present, -log_priors, log_priors) - score
+        return score + log_priors @ present, toggled
+
+
+def _index(training: Training, pooled: Pooled) -> Columns:
+    codes = np.array(training.rows.codes.T, order="C")
+    starts = starts_of(training.cardinalities)
+    spans = map(slice, starts[:-1], starts[1:])
+    commonest = np.array([pooled.counts[span].argmax() for span in spans], np.int64)
+    rare = codes != commonest[:, None]
+    rare_rows = (np.flatnonzero(rare) % max(len(training), 1)).astype(np.uint32)
+    weights = np.array(training.weights, np.float64)
+    return Columns(codes, weights, np.diff(starts), commonest, starts_of(rare.sum(1)), rare_rows)
+
+
+class _Climber:
+    """Moves through graphs one edge at a time, and keeps the best that it meets."""
+
+    def __init__(self, scorer: _Scorer, edges: Candidates) -> None:
+        self.scorer, self.edges = scorer, edges
+        n_edges, n_nodes = len(edges.parents), edges.n_nodes
+        self.spans = list(map(slice, edges.starts[:-1].tolist(), edges.starts[1:].tolist()))
+        self.board = Board(
+            edges.starts,
+            edges.parents,
+            edges.mirrors,
+            present=edges.required.copy(),
+            gains=np.zeros(n_edges),
+            tabu=np.zeros(n_edges, np.int64),
+            cyclic=np.zeros(n_edges, bool),
+            stack=np.zeros(n_nodes + 1, np.int64),
+            seen=np.zeros(n_nodes, bool),
+        )
+        self.tolerance = 1e-9 * scorer.total_weight
+        self.scores = np.full(n_nodes, np.nan)
+        self.best, self.best_score = self.board.present.copy(), -np.inf
+
+    def climb(self, start: Bools, banned: Ints | None = None) -> None:
+        """Take the best allowed move, downhill too, until patience runs out."""
+        board = self.board
+        stale = np.isnan(self.scores)
+        stale[self.edges.children[start != board.present]] = True
+        board.present[:], board.tabu[:], board.cyclic[:] = start, 0, False
+        if banned is not None:
+            board.tabu[banned] = len(banned)
+        for child in np.flatnonzero(stale).tolist():
+            self._rescore(child)
+
+        peak, peak_score, peak_turn, turn = start, self.scores.sum(), 0, 0
+        while (
+            turn - peak_turn < _PATIENCE and (edge := best_move(board, turn, self.tolerance)) >= 0
+        ):
+            turn += 1
+            self._toggle(edge, turn)
+            if (score := self.scores.sum()) > peak_score + self.tolerance:
+                peak, peak_score, peak_turn = board.present.copy(), score, turn
+        if peak_score > self.best_score + self.tolerance:
+            self.best, self.best_score = peak, peak_score
+
+    def restart(self, rng: np.random.Generator) -> None:
+        """Free the ends of a random edge, and bar their old edges until others have had a turn."""
+        edges = self.edges
+        movable = np.flatnonzero(self.best & ~edges.required)
+        if len(movable):
+            edge = rng.choice(movable)
+            ends = np.zeros(edges.n_nodes, bool)
+            ends[[edges.parents[edge], edges.children[edge]]] = True
+            cut = movable[ends[edges.parents[movable]] | ends[edges.children[movable]]]
+            start = self.best.copy()
+            start[cut] = False
+            self.climb(start, banned=cut)
+
+    def _toggle(self, edge: int, turn: int) -> None:
+        board = self.board
+        mirror = board.mirrors[edge]
+        if board.present[edge] or board.present[mirror]:
+            board.cyclic[:] = False
+        for changed in (edge, mirror) if board.present[mirror] else (edge,):
+            board.present[changed] ^= True
+            self._rescore(int(self.edges.children[changed]))
+        board.tabu[edge] = board.tabu[mirror] = turn + _TABU_TURNS
+
+    def _rescore(self, child: int) -> None:
+        span = self.spans[child]
+        self.scores[child], self.board.gains[span] = self.scorer(
+            child, span, self.board.present[span]
+        )
