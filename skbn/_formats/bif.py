@@ -118,7 +118,11 @@ def _parser() -> Lark:
 
 def parse(content: bytes) -> NetworkData:
     """The network in a BIF file."""
-    blocks = _blocks(content.decode("utf-8-sig"))
+    try:
+        blocks = _blocks(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: the text is not UTF-8. Save it in that encoding.") from None
     declarations = [block for block in blocks if isinstance(block, Declaration)]
     probabilities = [block for block in blocks if isinstance(block, _Probability)]
     states = outline(declarations, [block.family for block in probabilities])
@@ -155,6 +159,8 @@ def _table(block: _Probability, states: Mapping[str, tuple[str, ...]]) -> Floats
     positions = [{label: i for i, label in enumerate(states[node])} for node in family.parents]
     table = np.empty((n_rows, n_states))
     lines = np.zeros(n_rows, np.int32)  # 0 until the row is given
+    if sum(entry.kind == "default" for entry in block.entries) > 1:
+        raise family.error("has more than one default.")
     # Defaults go last, because they fill what is left.
     for entry in sorted(block.entries, key=lambda entry: entry.kind == "default"):
         count = table.size if entry.kind == "table" else n_states

@@ -78,6 +78,7 @@ def test_every_spelling_gives_the_same_network(read_text, text, name):
         ("(x, <5)", "(x)", r"line 9: .*has 2 parents"),
         ("(x, <5)", "(y, <5)", r"line 11: .*row twice"),
         ("(x, <5)", "//", r"'c' has no row for \(x, <5\)"),
+        ("(x, <5)", "default 1 0; default", r"line 7: .*more than one default"),
         ("c | a, b", "c | a, d", r"line 7: .*'d'.*never declared"),
         ("c | a, b", "c | a, a", r"line 7: .*'a' twice"),
         ("c | a, b", "b | a", r"line 7: .*'b' is given twice"),
@@ -133,6 +134,12 @@ def test_a_cut_gzip_file_is_called_truncated(tmp_path):
     (tmp_path / "net.bif.gz").write_bytes(gzip.compress((NODES + ROWS).encode())[:-9])
     with pytest.raises(ValueError, match="truncated"):
         read(tmp_path / "net.bif.gz")
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "net.bif").write_text((NODES + ROWS).replace("very", "très"), "latin-1")
+    with pytest.raises(ValueError, match=r"line 3: .*UTF-8"):
+        read(tmp_path / "net.bif")
 
 
 def test_an_unknown_suffix_lists_the_known_ones(read_text):
