@@ -1,0 +1,201 @@
+"""Move networks from fitting the columns towards telling the classes apart.
+
+The objective is the likelihood of the labels given the cells, on rows with further random gaps, so
+that one model serves at any rate of gaps. Its gradient is the difference between the E-step's
+statistics with the labels and without. All folds climb together, sharing each batch of rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbn._arrays import MISSING, Array, Floats, Ints, Rows, starts_of
+from skbn._learning.classes.folds import Folds
+from skbn._learning.classes.generative import LEAST_VARIANCE, Start
+from skbn._learning.classes.networks import Networks, normalized
+from skbn._learning.classes.sampling import blanked, class_weights
+
+T = dict(batch=256, rate=0.04, lam=0.01, pm=1.0, first=16)
+
+
+def _softmax(logs: Array) -> tuple[Array, Array]:
+    """Probabilities along the first axis, and their log totals."""
+    peak = logs.max(axis=0)
+    shares = np.exp(logs - peak)
+    total = shares.sum(axis=0)
+    shares /= total
+    return shares, np.log(total) + peak
+
+
+def _stacked(by_fold: Sequence[Array], dtype: type[Any]) -> Array:
+    """Arrays by class, component and entry, as one by entry, component, class and fold."""
+    return np.ascontiguousarray(np.stack(by_fold).T, dtype)
+
+
+class Objective:
+    """The penalized conditional likelihood of every fold's networks, per row.
+
+    A *point* holds their free parameters. Its axes are entries, components, classes and folds; the
+    entries are a log weight, log probabilities, means and, unless tied, log variances.
+    """
+
+    def __init__(
+        self, starts: Sequence[Start], log_prior: Floats, sharpness: float, dtype: type[Any]
+    ) -> None:
+        networks = [start.networks for start in starts]
+        self._cardinalities = networks[0].cardinalities
+        self._tied = starts[0].prior.tied
+        self._sharpness, self._dtype = sharpness, dtype
+        self._log_prior = log_prior.astype(dtype)[:, None, None]
+        self._origin = [
+            _stacked([np.atleast_3d(array) for array in arrays], dtype)
+            for arrays in zip(*(each.arrays for each in networks), strict=True)
+        ]
+        sizes = np.array(self._cardinalities, np.int64)
+        self._column = np.repeat(np.arange(len(sizes)), sizes)
+        self._state = (np.arange(sizes.sum()) - starts_of(sizes)[self._column]).astype(np.int16)
+        ones = np.ones(sizes.sum(), dtype)
+        self._members = sparse.csr_array(
+            (ones, np.arange(sizes.sum()), starts_of(sizes)), (len(sizes), sizes.sum())
+        )
+        self._cuts = np.cumsum([len(array) for array in self._origin[:3]])
+        shares = np.exp(self._log_prior[..., 0]) * self._origin[0] * dtype(T["lam"])
+        rows = [start.weight / T["pm"] for start in starts]
+        self._table_pull, self._mean_pull = (
+            shares
+            + _stacked(
+                [
+                    np.reshape(s, (1,) * (3 - s.ndim) + s.shape) / n
+                    for s, n in zip(strengths, rows, strict=True)
+                ],
+                dtype,
+            )
+            for strengths in (
+                [start.prior.table_strength for start in starts],
+                [start.prior.mean_strength for start in starts],
+            )
+        )
+        self._weight_pull = np.exp(self._log_prior[..., 0]) * dtype(T["lam"])
+
+    def origin(self) -> Array:
+        """The generative fit, towards which the penalty pulls."""
+        weights, probabilities, means, variances = self._origin
+        free_variances = variances[:0] if self._tied else variances
+        return np.concatenate(
+            [np.log(weights), np.log(probabilities), means, np.log(free_variances)]
+        )
+
+    def networks(self, point: Array) -> list[Networks]:
+        """Each fold's networks."""
+        arrays = (array.T.astype(np.float64) for array in self._parameters(point))
+        return [
+            Networks(
+                self._cardinalities,
+                weights[..., 0] / weights.sum(axis=1),
+                normalized(probabilities, self._cardinalities),
+                means,
+                variances,
+            )
+            for weights, probabilities, means, variances in zip(*arrays, strict=True)
+        ]
+
+    def gradient(self, point: Array, rows: Rows, labels: Ints, row_weights: Floats) -> Array:
+        """The gradient on some rows, whose weights have shape (n_folds, n_rows)."""
+        weights, probabilities, means, variances = self._parameters(point)
+        precisions = 1 / variances
+        coefficients = [np.log(weights), np.log(probabilities), means * precisions]
+        coefficients.append(-0.5 * (means * coefficients[-1] + np.log(variances)))
+        if not self._tied:
+            coefficients.append(-0.5 * precisions)
+        statistics = self._contrast(np.concatenate(coefficients), rows, labels, row_weights)
+        total, counts, sums, rest = np.split(statistics, self._cuts)
+        mass, squares = np.split(rest, [len(means)])
+        old_weights, old_probabilities, old_means, old_variances = self._origin
+        total += self._weight_pull * old_weights
+        counts += self._table_pull * old_probabilities
+        offsets = old_means - means
+        slopes = [
+            total - weights * total.sum(axis=1, keepdims=True),
+            counts - probabilities * self._column_totals(counts),
+            (sums - mass * means + self._mean_pull * offsets) * precisions,
+        ]
+        if not self._tied:
+            scatter = squares - means * (2 * sums - mass * means)
+            scatter += self._mean_pull * (old_variances + offsets**2)
+            slopes.append(0.5 * (scatter * precisions - mass - self._mean_pull))
+        return np.concatenate(slopes)
+
+    def move(self, point: Array, step: Array) -> None:
+        """Take a step in place. Means move in units of their deviations."""
+        log_variances = point[self._cuts[2] :]
+        deviations = np.sqrt(self._origin[3]) if self._tied else np.exp(0.5 * log_variances)
+        step[self._cuts[1] : self._cuts[2]] *= deviations
+        point += step
+        np.maximum(log_variances, float(np.log(LEAST_VARIANCE)), out=log_variances)
+
+    def _parameters(self, point: Array) -> tuple[Array, Array, Array, Array]:
+        log_weights, logits, means, log_variances = np.split(point, self._cuts)
+        probabilities = np.exp(logits)
+        probabilities /= self._column_totals(probabilities)
+        variances = self._origin[3] if self._tied else np.exp(log_variances)
+        return _softmax(log_weights[0])[0][None], probabilities, means, variances
+
+    def _column_totals(self, cells: Array) -> Array:
+        totals = self._members @ cells.reshape(len(cells), self._origin[0].size)
+        return np.asarray(totals[self._column].reshape(cells.shape))
+
+    def _features(self, rows: Rows) -> Array:
+        """What a network's log likelihood is linear in: (n_features, n_rows)."""
+        marks = np.ascontiguousarray(rows.codes.T)[self._column] == self._state[:, None]
+        values = np.ascontiguousarray(rows.values.T, self._dtype)
+        observed = ~np.isnan(values)
+        values = np.where(observed, values, 0)
+        squares = [] if self._tied else [values**2]
+        parts = [np.ones((1, len(rows))), marks, values, observed, *squares]
+        return np.concatenate(parts, dtype=self._dtype)
+
+    def _contrast(self, coefficients: Array, rows: Rows, labels: Ints, weights: Floats) -> Array:
+        """The features' sums in each component given the labels, less those without them."""
+        features = self._features(rows)
+        logs = coefficients.reshape(len(features), -1).T @ features
+        shares, scores = _softmax(logs.reshape(*coefficients.shape[1:], len(rows)))
+        errors = -_softmax(self._sharpness * scores + self._log_prior)[0]
+        errors[labels, :, np.arange(len(rows))] += 1
+        shares *= errors * (self._sharpness * weights).astype(self._dtype)
+        return np.asarray(features @ shares.reshape(-1, len(rows)).T).reshape(coefficients.shape)
+
+
+def _batches(folds: Folds, rng: np.random.Generator) -> Iterator[tuple[Rows, Ints, Floats]]:
+    """Labelled rows with further gaps, drawn in the class shares; and their weights by fold."""
+    training = folds.training
+    totals = class_weights(training)
+    factors = np.append(np.exp(folds.log_prior) / np.where(totals > 0, totals, 1), 0)
+    cumulative = np.cumsum(training.weights * factors[training.labels])
+    size = min(T["batch"], 2 * len(training))
+    while True:
+        drawn = np.searchsorted(cumulative, rng.random(size) * cumulative[-1], side="right")
+        seen = 1 - folds.held[drawn].T / training.weights[drawn]
+        yield blanked(training.rows[drawn], rng), training.labels[drawn], seen / size
+
+
+def refinements(
+    starts: Sequence[Start], folds: Folds, sharpness: float, rng: np.random.Generator
+) -> Iterator[tuple[int, list[Networks]]]:
+    """Climb by Adam without end. Whenever the steps have doubled, yield their running average."""
+    objective = Objective(starts, folds.log_prior, sharpness, np.float32)
+    point = objective.origin()
+    average, momentum, power = point.copy(), np.zeros_like(point), np.zeros_like(point)
+    for step, batch in zip(count(1), _batches(folds, rng)):
+        gradient = objective.gradient(point, *batch)
+        momentum += 0.1 * (gradient - momentum)
+        power += max(0.01, 1 / step) * (gradient**2 - power)
+        objective.move(point, T["rate"] * momentum / (np.sqrt(power) + 1e-6))
+        average += 4 / (step + 3) * (point - average)
+        if step >= T["first"] and step.bit_count() == 1:
+            yield step, objective.networks(average)
