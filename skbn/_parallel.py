@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 Result = TypeVar("Result")
 
@@ -29,19 +31,35 @@ class Workers:
     verbose: bool = False
 
     def share(self, items: Sequence[Any]) -> Sequence[Any]:
-        """Stand-ins for items that ``map`` will get many times, so that they travel only once."""
-        return items
+        """Stand-ins for items that ``map`` will get many times, so that they travel only once.
+
+        Pass ``map`` as many items as were shared, each a stand-in or a tuple that holds one.
+        """
+        client = getattr(get_active_backend()[0], "client", None)  # only Dask's backend has one
+        if client is None or self._is_serial(items):
+            return items
+        distinct = {id(item): item for item in items}
+        # Scattered data dies with its worker. As a task's result, Dask can restore it.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = {
+                key: client.submit(_same, item, pure=False) for key, item in distinct.items()
+            }
+        return [futures[id(item)] for item in items]
 
     def map(
         self, function: Callable[..., Result], items: Sequence[Any], label: str | None = None
     ) -> Iterator[Result]:
-        """The results in order, as they come. With a label, ``verbose`` shows progress."""
+        """The results in order, as they come. With a label, ``verbose`` shows progress.
+
+        On a cluster the function is sent with every item, so rows belong in the items.
+        """
         results: Iterable[Result]
-        if len(items) == 1 or effective_n_jobs(self.n_jobs) == 1:
+        if self._is_serial(items):
             results = map(function, items)
         else:
-            pool = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-            results = pool(delayed(function)(item) for item in items)
+            pool = Parallel(self.n_jobs, prefer="threads", return_as="generator", batch_size=1)
+            results = pool(delayed(_call)(function, [item]) for item in items)
         return iter(self.progress(results, label, len(items)))
 
     def progress(self, steps: Iterable[Result], label: str | None, total: int) -> Iterable[Result]:
@@ -51,3 +69,16 @@ class Workers:
 
         bar: Iterable[Result] = tqdm(steps, label, total, leave=False)
         return bar
+
+    def _is_serial(self, items: Sequence[Any]) -> bool:
+        # Dask's backend reports the size of its cluster whatever n_jobs is.
+        return len(items) <= 1 or self.n_jobs == 1 or effective_n_jobs(self.n_jobs) == 1
+
+
+def _same(item: Result) -> Result:
+    return item
+
+
+def _call(function: Callable[..., Result], arguments: list[Any]) -> Result:
+    """joblib would scatter a bare array, which then could be lost with a worker; not a list."""
+    return function(*arguments)

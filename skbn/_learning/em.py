@@ -33,6 +33,11 @@ class Fit:
     def mixture(self) -> Mixture:
         return self.model.members[0]
 
+    @property
+    def score(self) -> float:
+        """What fits to the same rows are compared by."""
+        return self.objective[-1]
+
 
 def _expect(mixture: Mixture, options: Options, sharpness: float, part: Training) -> Expectation:
     return mixture.expect(part.rows, part.labels, part.weights, options, sharpness)
@@ -72,8 +77,9 @@ def run_em(
 
 
 def _attempt(
-    learn: Callable[[Training, Settings], Fit], settings: Settings, training: Training, seed: int
+    learn: Callable[[Training, Settings], Fit], settings: Settings, job: tuple[Training, int]
 ) -> Fit:
+    training, seed = job
     return learn(training, replace(settings, options=replace(settings.options, seed=seed)))
 
 
@@ -83,13 +89,18 @@ def restarts(
     """Fits from ``count`` seeds, side by side where there are several."""
     seeds = np.random.default_rng(settings.options.seed).integers(2**31, size=count).tolist()
     inner = settings if count == 1 else replace(settings, workers=Workers(n_jobs=1))
-    return list(settings.workers.map(partial(_attempt, learn, inner, training), seeds, "Starts"))
+    jobs = list(zip(settings.workers.share([training] * count), seeds, strict=True))
+    return list(settings.workers.map(partial(_attempt, learn, inner), jobs, "Starts"))
 
 
 def best_of(
     learn: Callable[[Training, Settings], Fit], training: Training, settings: Settings
 ) -> Fit:
-    """The best of ``n_init`` fits. Rounding cannot decide between equals: the first wins."""
-    fits = restarts(learn, training, settings, settings.n_init)
-    best = max(fit.objective[-1] for fit in fits)
-    return next(fit for fit in fits if fit.objective[-1] >= best - 1e-9)
+    """The best of ``n_init`` fits."""
+    return best_fit(restarts(learn, training, settings, settings.n_init))
+
+
+def best_fit(fits: list[Fit]) -> Fit:
+    """The fit with the highest score. Rounding cannot decide between equals: the first wins."""
+    best = max(fit.score for fit in fits)
+    return next(fit for fit in fits if fit.score >= best - 1e-9)

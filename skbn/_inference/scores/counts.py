@@ -69,9 +69,9 @@ def _split(columns: Columns, parent: int, cells: Ints, counts: Floats, split: Fl
     common = columns.commonest[parent] * size
     for cell in range(size * columns.cardinalities[parent]):
         split[cell] = 0
-    for entry in range(columns.rare_starts[parent], columns.rare_starts[parent + 1]):
-        row = columns.rare_rows[entry]
-        split[columns.codes[parent, row] * size + cells[row]] += columns.weights[row]
+    codes, weights = columns.codes[parent], columns.weights
+    for row in columns.rare_rows[columns.rare_starts[parent] : columns.rare_starts[parent + 1]]:
+        split[np.uint64(codes[row] * size + cells[row])] += weights[row]  # unsigned: no wraparound
     for cell in range(size):
         rare = 0.0
         for state in range(columns.cardinalities[parent]):
@@ -105,18 +105,19 @@ def score_categorical(
     ``toggled`` receives the score with each ``wanted`` candidate added or removed.
     """
     n_states = size = columns.cardinalities[child]
-    cells = np.empty(len(columns.weights), np.int64)
+    cells = np.empty(len(columns.weights), np.int32)
+    codes = columns.codes[child]
     for row in range(len(cells)):
-        cells[row] = columns.codes[child, row]
+        cells[row] = codes[row]
     for slot in range(len(candidates)):
         if present[slot]:
-            parent = candidates[slot]
+            codes = columns.codes[candidates[slot]]
             for row in range(len(cells)):
-                cells[row] += size * columns.codes[parent, row]
-            size *= columns.cardinalities[parent]
+                cells[row] += size * codes[row]
+            size *= columns.cardinalities[candidates[slot]]
     counts = np.zeros(size)
     for row in range(len(cells)):
-        counts[cells[row]] += columns.weights[row]
+        counts[np.uint32(cells[row])] += columns.weights[row]
 
     table = np.empty(max(size, MAX_CELLS))
     stride = n_states

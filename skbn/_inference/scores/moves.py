@@ -57,6 +57,8 @@ def best_move(board: Board, turn: int, tolerance: float) -> int:
         gain, mirror = board.gains[edge], board.mirrors[edge]
         if board.present[mirror]:
             gain += board.gains[mirror]
+        elif not board.present[edge] and gain <= tolerance:
+            continue  # the edges that cost least to add are those that lead nowhere
         if gain <= to_beat or board.tabu[edge] > turn or board.cyclic[edge]:
             continue
         if not board.present[edge] and _closes_cycle(board, edge):

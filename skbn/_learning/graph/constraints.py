@@ -21,6 +21,10 @@ class Constraints:
     required: tuple[Edge, ...] = ()
     log_priors: dict[Edge, float] = field(default_factory=dict)
     criterion: str = "bic"
+    edge_cost: float = 0.0  # taken off every edge's log prior
+
+    def log_prior(self, layout: Layout) -> float:
+        return sum(self.log_priors.get(edge, 0) - self.edge_cost for edge in edges_of(layout))
 
     def favoured(self) -> list[Edge]:
         """Edges that are candidates however weak they look."""
@@ -52,6 +56,7 @@ class Candidates:
         self.required = self.mark(list(constraints.required))
         values = list(constraints.log_priors.values())
         self.log_priors = self.spread(_array(list(constraints.log_priors)), np.array(values))
+        self.log_priors -= constraints.edge_cost
         n_categorical = len(cardinalities)
         self.log_priors[(self.parents >= n_categorical) & (self.children < n_categorical)] = -np.inf
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +16,21 @@ from skbn._learning.training import Settings, Training
 from skbn._model.ensemble import Ensemble
 from skbn._model.graph_block import GraphBlock
 from skbn._model.mixture import Expectation, Mixture
+
+_SPARE_MASS = 1e-3  # lets a group that no row starts in win some later
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphFit(Fit):
+    """A fit, with all that a later batch must know of the rows behind it."""
+
+    pooled: Pooled
+    expectation: Expectation
+    penalty: float = 0.0  # per row, for the size of learned graphs
+
+    @property
+    def score(self) -> float:
+        return self.objective[-1] - self.penalty
 
 
 class MStep:
@@ -33,10 +49,10 @@ class MStep:
         distinct = {id(layout): layout for layout in layouts}
         families = {key: Families(layout, pooled, alpha) for key, layout in distinct.items()}
         self.families = [families[id(layout)] for layout in layouts]
-        self.past = past
+        self.pooled, self.past = pooled, past
 
     def __call__(self, _: Mixture | None, expectation: Expectation) -> tuple[Mixture, float]:
-        total = expectation + self.past if self.past else expectation
+        self._latest = total = expectation + self.past if self.past else expectation
         blocks = list(map(Families.estimate, self.families, total.statistics))
         mixture = mixture_of(blocks, total.mass)
         log_prior = sum(map(Families.log_prior, self.families, blocks))
@@ -45,20 +61,26 @@ class MStep:
     def independent(self) -> Mixture:
         return mixture_of([families.independent() for families in self.families])
 
-    def once(self, training: Training, settings: Settings) -> Mixture:
-        """Estimates from one pass, in which gaps follow their columns' pooled distributions."""
-        return self(None, e_step(training, settings)(self.independent()))[0]
+    def once(self, training: Training, settings: Settings, start: Mixture | None = None) -> Mixture:
+        """Estimates from one pass. By default, gaps follow their columns' pooled distributions."""
+        expectation = e_step(training, settings)(start or self.independent())
+        return mixture_of(graphs_of(self(None, expectation)[0]), expectation.mass + _SPARE_MASS)
 
-    def fit(self, start: Mixture, training: Training, settings: Settings) -> Fit:
+    def fit(self, start: Mixture, training: Training, settings: Settings) -> GraphFit:
         """EM, or a single counting pass where the statistics do not depend on the start."""
-        if not self._counting_suffices(training):
-            return run_em(start, self, training, settings)
+        learn = self._count if self._counting_suffices(training) else self._iterate
+        return GraphFit(
+            **vars(learn(start, training, settings)), pooled=self.pooled, expectation=self._latest
+        )
+
+    def _iterate(self, start: Mixture, training: Training, settings: Settings) -> Fit:
+        return run_em(start, self, training, settings)
+
+    def _count(self, start: Mixture, training: Training, settings: Settings) -> Fit:
         expectation = e_step(training, settings)(start)
         mixture, log_prior = self(start, expectation)
-        objective = (
-            self._log_likelihood(mixture, expectation) + log_prior
-        ) / training.weights.sum()
-        return Fit(Ensemble.of(mixture), (float(objective),), converged=True)
+        total = self._log_likelihood(mixture, expectation) + log_prior
+        return Fit(Ensemble.of(mixture), (float(total / training.weights.sum()),), converged=True)
 
     def _log_likelihood(self, mixture: Mixture, counted: Expectation) -> float:
         """The log likelihood of complete, labelled rows that have these statistics."""
@@ -88,10 +110,12 @@ def graphs_of(mixture: Mixture) -> list[GraphBlock]:
     return [block.network(0) for block in mixture.blocks]
 
 
+def count_free(graph: GraphBlock) -> int:
+    """A network's free parameters."""
+    n_lines = np.diff(graph.layout.table_starts) // np.array(graph.layout.cardinalities, int)
+    return len(graph.probabilities) - int(n_lines.sum()) + len(graph.regressions)
+
+
 def count_parameters(mixture: Mixture) -> int:
     """The free parameters of one network per group, and of the groups' shares."""
-    total = len(mixture.blocks) - 1
-    for block in graphs_of(mixture):
-        n_lines = np.diff(block.layout.table_starts) // np.array(block.layout.cardinalities, int)
-        total += len(block.probabilities) - int(n_lines.sum()) + len(block.regressions)
-    return total
+    return sum(map(count_free, graphs_of(mixture))) + len(mixture.blocks) - 1

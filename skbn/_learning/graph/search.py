@@ -16,20 +16,21 @@ from skbn._learning.training import Training
 
 _MAX_PAIRS = 2**14  # all pairs of up to 128 columns; the strongest of a wider table
 _LEAST_PARTNERS = 16
-_TABU_TURNS = 10
-_PATIENCE = 10  # moves without a new best graph that end a climb
+_MAX_RESTARTS = 30
+_TABU_TURNS = 15
+_PATIENCE = 15  # moves without a new best graph that end a climb
 
 
 def search_graph(
     training: Training,
     constraints: Constraints,
     start: Layout | None,
-    n_restarts: int,
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
 ) -> Layout:
     """The best graph found from ``start``, which must obey the constraints, or from no edges.
 
-    Each restart cuts a neighbourhood out of the best graph so far, and climbs again.
+    Each restart cuts a node out of the best graph so far, and climbs again. Without a random
+    generator there are none.
     """
     known = [*constraints.required, *(edges_of(start) if start else [])]
     n_nodes = training.rows.n_columns
@@ -41,8 +42,9 @@ def search_graph(
     edges = Candidates(pairs, training.cardinalities, n_nodes, constraints)
     climber = _Climber(_Scorer(training, edges, constraints), edges)
     climber.climb(edges.mark(known))
-    for _ in range(n_restarts):
-        climber.restart(rng)
+    if rng is not None:
+        for _ in range(min(n_nodes // 3 + 2, _MAX_RESTARTS)):
+            climber.restart(rng)
     return edges.layout(climber.best)
 
 
@@ -145,14 +147,12 @@ class _Climber:
             self.best, self.best_score = peak, peak_score
 
     def restart(self, rng: np.random.Generator) -> None:
-        """Free the ends of a random edge, and bar their old edges until others have had a turn."""
+        """Cut a random node loose, and bar its old edges until others have had a turn."""
         edges = self.edges
         movable = np.flatnonzero(self.best & ~edges.required)
         if len(movable):
-            edge = rng.choice(movable)
-            ends = np.zeros(edges.n_nodes, bool)
-            ends[[edges.parents[edge], edges.children[edge]]] = True
-            cut = movable[ends[edges.parents[movable]] | ends[edges.children[movable]]]
+            node = edges.children[rng.choice(movable)]
+            cut = movable[(edges.parents[movable] == node) | (edges.children[movable] == node)]
             start = self.best.copy()
             start[cut] = False
             self.climb(start, banned=cut)

@@ -104,8 +104,8 @@ class _Nodes:
         self.target = request.target
         if len(self.numbers) < len(self.names):
             raise ValueError(
-                f"{Counter(self.names).most_common(1)[0][0]!r} is more than one of a column of X, a "
-                "hidden node and the target. Drop the column from X, or rename the node."
+                f"{Counter(self.names).most_common(1)[0][0]!r} is more than one of a column of X, "
+                "a hidden node and the target. Drop the column from X, or rename the node."
             )
 
     def number(self, name: Hashable, parameter: str) -> int:
