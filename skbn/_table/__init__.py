@@ -5,5 +5,16 @@ from skbn._table.column_types import learn_codec
 from skbn._table.encoding import Chunk, Reading
 from skbn._table.sources import Table, as_table
 from skbn._table.variable import Variable
+from skbn._table.writing import append_columns, copy_to_fill
 
-__all__ = ["Chunk", "Codec", "Reading", "Table", "Variable", "as_table", "learn_codec"]
+__all__ = [
+    "Chunk",
+    "Codec",
+    "Reading",
+    "Table",
+    "Variable",
+    "append_columns",
+    "as_table",
+    "copy_to_fill",
+    "learn_codec",
+]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,6 +56,11 @@ class Codec:
         return tuple(variable.name for variable in self.variables)
 
     @cached_property
+    def labels(self) -> pd.Index:
+        """The names, as the columns of a frame."""
+        return pd.Index(self.names, tupleize_cols=False)
+
+    @cached_property
     def positions(self) -> dict[Hashable, int]:
         return {name: position for position, name in enumerate(self.names)}
 
@@ -101,6 +106,38 @@ class Codec:
             if len(own) <= len(row) and all(_is_exact_float(state) for state in own):
                 row[: len(own)] = own
         return states[:, ~np.isnan(states).all(axis=0)]
+
+    @cached_property
+    def order(self) -> Ints:
+        """Each variable's place in a row that lists the categorical, then the continuous ones."""
+        return self.slots + np.where(self.is_categorical, 0, len(self.categorical))
+
+    @cached_property
+    def floors(self) -> Floats:
+        """The least value that each continuous column may be given."""
+        return np.where(self.flags(self.nonnegative), 0, -np.inf)[~self.is_categorical]
+
+    def plausible(self, rows: Rows) -> Rows:
+        """A model's fills or draws, made whole or non-negative where all training values were."""
+        values = np.maximum(rows.values, self.floors)
+        if self.whole:
+            np.rint(values, out=values, where=self.flags(self.whole)[~self.is_categorical])
+        codes = rows.codes
+        if self.ignored:
+            ignored = self.flags(self.ignored)
+            codes = np.where(ignored[self.is_categorical], 0, codes)
+            values[:, ignored[~self.is_categorical]] = 0
+        return Rows(codes, values)
+
+    def covering(self, rows: Rows) -> Codec:
+        """The codec that has seen these training rows too."""
+
+        def still(flagged: tuple[int, ...], broken: Bools) -> tuple[int, ...]:
+            return tuple(at for at in flagged if not broken[self.slots[at]])
+
+        whole = still(self.whole, (np.floor(rows.values) < rows.values).any(axis=0))
+        nonnegative = still(self.nonnegative, (rows.values < 0).any(axis=0))
+        return replace(self, whole=whole, nonnegative=nonnegative)
 
     def flags(self, positions: tuple[int, ...]) -> Bools:
         """A mask over the variables."""
@@ -178,8 +215,8 @@ class Codec:
         frame = pd.DataFrame(rows.values)
         if states:
             frame = pd.concat([pd.DataFrame(states, copy=False), frame], axis=1, ignore_index=True)
-            frame = frame.iloc[:, np.where(self.is_categorical, 0, len(states)) + self.slots]
-        frame.columns = pd.Index(self.names, tupleize_cols=False)
+            frame = frame.iloc[:, self.order]
+        frame.columns = self.labels.copy()
         return frame
 
 

@@ -76,7 +76,8 @@ class ArrayTable(Table):
 class PandasTable(Table):
     @cached_property
     def names(self) -> tuple[Hashable, ...]:
-        return tuple(_as_list(self.data.columns.array))
+        columns = self.data.columns
+        return tuple(columns if columns.nlevels > 1 else _as_list(columns.array))
 
     @property
     def index(self) -> pd.Index:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from skbn._arrays import Floats
 from skbn._table.cells import as_number
 from skbn._table.limits import check_state_count
 
@@ -44,6 +47,12 @@ class Variable:
     @cached_property
     def codes(self) -> dict[Any, int]:
         return {state: code for code, state in enumerate(self.states or ())}
+
+    @cached_property
+    def numbers(self) -> Floats | None:
+        """The number that each state stands for, if they all do."""
+        numbers = [as_number(_meaning(state)) for state in self.codes]
+        return None if None in numbers else np.array(numbers, float)
 
     @cached_property
     def _loose_codes(self) -> list[tuple[Callable[[Any], Any], dict[Any, int | None]]]:
