@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -35,16 +36,20 @@ class Workers:
 
         Pass ``map`` as many items as were shared, each a stand-in or a tuple that holds one.
         """
-        client = getattr(get_active_backend()[0], "client", None)  # only Dask's backend has one
+        client = _dask_client()
         if client is None or self._is_serial(items):
             return items
-        distinct = {id(item): item for item in items}
+        homes = cycle(client.nthreads() or [None])
         # Scattered data dies with its worker. As a task's result, Dask can restore it.
+        futures = {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            futures = {
-                key: client.submit(_same, item, pure=False) for key, item in distinct.items()
-            }
+            for item in items:
+                if id(item) not in futures:
+                    home = next(homes)
+                    futures[id(item)] = client.submit(
+                        _same, item, pure=False, workers=home, allow_other_workers=bool(home)
+                    )
         return [futures[id(item)] for item in items]
 
     def map(
@@ -71,8 +76,15 @@ class Workers:
         return bar
 
     def _is_serial(self, items: Sequence[Any]) -> bool:
-        # Dask's backend reports the size of its cluster whatever n_jobs is.
-        return len(items) <= 1 or self.n_jobs == 1 or effective_n_jobs(self.n_jobs) == 1
+        if len(items) <= 1 or self.n_jobs == 1:
+            return True
+        # A cluster may shrink to one worker between ``share`` and ``map``.
+        return _dask_client() is None and effective_n_jobs(self.n_jobs) == 1
+
+
+def _dask_client() -> Any:
+    """The client of joblib's active backend, if that is Dask's."""
+    return getattr(get_active_backend()[0], "client", None)
 
 
 def _same(item: Result) -> Result:
