@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,24 @@ class Rows:
     def gaps(self) -> Bools:
         """Which cells are missing: the categorical columns, then the continuous ones."""
         return np.hstack([self.codes == MISSING, np.isnan(self.values)])
+
+
+class Normals(NamedTuple):
+    """The posteriors of continuous gaps: each is a weighted sum of one or more of these terms."""
+
+    row: Ints
+    column: Ints
+    weight: Floats
+    mean: Floats
+    variance: Floats
+
+    @classmethod
+    def empty(cls, size: int) -> Normals:
+        return cls(*np.empty((2, size), np.int64), *np.empty((3, size)))
+
+    def select(self, which: slice | Array) -> Normals:
+        row, column, weight, mean, variance = (field[which] for field in self)
+        return Normals(row, column, weight, mean, variance)  # type: ignore[arg-type]
 
 
 def starts_of(sizes: Any) -> NDArray[np.int64]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,9 +29,14 @@ def _compiler(*, cache: bool, **options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(
             function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
         )
-        if cache and not numba.config.DISABLE_JIT:
+        if cache:
             with contextlib.suppress(RuntimeError):  # no folder is writable
                 compiled.enable_caching()
+        # Otherwise every constant that a caller passes would compile the function once more.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda args, keywords: resolve(
+            tuple(map(numba.types.unliteral, args)), keywords
+        )
         return cast(Function, compiled)
 
     return compile_lazily
@@ -44,3 +50,14 @@ kernel = _compiler(cache=True, _nrt=False)
 step = _compiler(cache=False, _nrt=False, no_cpython_wrapper=True)
 #: A step so small or so hot that it is always inlined.
 inline = _compiler(cache=False, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def _count_ones(_context: Any, _bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int64(numba.uint64), generate
+
+
+#: The number of set bits in a uint64, as one instruction.
+count_ones: Callable[[Any], int] = numba.extending.intrinsic(_count_ones)

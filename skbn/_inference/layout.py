@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 from skbn._arrays import Floats, Ints, starts_of
+
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class Layout:
 
     cardinalities: tuple[int, ...]
     parents: tuple[tuple[int, ...], ...]
+
+    def __post_init__(self) -> None:
+        # The kernels trust a layout, and it may come from a file.
+        for node, parents in enumerate(self.parents):
+            allowed = range(self.n_categorical if node < self.n_categorical else len(self.parents))
+            if len(set(parents)) < len(parents) or not all(parent in allowed for parent in parents):
+                raise ValueError(f"Node {node} cannot have the parents {parents}.")
+        if self.n_continuous < 0 or not all(0 < states < 2**15 for states in self.cardinalities):
+            raise ValueError("Every categorical node needs from 1 to 32,767 states.")
+        if len(self.topological) < len(self.parents):
+            raise ValueError("The graph has a cycle.")
 
     @property
     def n_categorical(self) -> int:
@@ -49,11 +64,46 @@ class Layout:
     def n_configurations(self, node: int) -> int:
         return math.prod(self.cardinalities[parent] for parent in self.categorical_parents(node))
 
+    def axes(self, nodes: Sequence[int]) -> list[tuple[int, int, int]]:
+        """The (node, states, stride) of each axis of a table whose last node changes fastest."""
+        axes, stride = [], 1
+        for node in reversed(nodes):
+            axes.append((node, self.cardinalities[node], stride))
+            stride *= self.cardinalities[node]
+        return axes[::-1]
+
+    def derive(self, function: Callable[[Layout], Derived]) -> Derived:
+        """``function(self)``, computed once for all the parameters that share this layout."""
+        known = self.__dict__.setdefault("_derived", {})
+        if function not in known:
+            known[function] = function(self)
+        derived: Derived = known[function]
+        return derived
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layout, (self.cardinalities, self.parents)
+
     def width(self, node: int) -> int:
         """How many parameters the node has in each configuration."""
         if node < self.n_categorical:
             return self.cardinalities[node]
         return len(self.continuous_parents(node)) + 2
+
+    @cached_property
+    def topological(self) -> list[int]:
+        """The nodes, each after its parents. Those on or below a cycle are left out."""
+        children: list[list[int]] = [[] for _ in self.parents]
+        for node, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(node)
+        waiting = [len(parents) for parents in self.parents]
+        order = [node for node, count in enumerate(waiting) if count == 0]
+        for node in order:
+            for child in children[node]:
+                waiting[child] -= 1
+                if waiting[child] == 0:
+                    order.append(child)
+        return order
 
     @cached_property
     def state_starts(self) -> Ints:

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, Rows
+from skbn._arrays import Floats, Ints, Normals, Rows
 from skbn._inference.options import Options
 
 if TYPE_CHECKING:
     from skbn._model.graph_block import GraphBlock
 
+__all__ = ["Belief", "Block", "Normals", "Statistics"]
+
 #: Expected sufficient statistics. Those of two sets of rows add, array by array.
 Statistics = tuple[Floats, ...]
-
-
-class Normals(NamedTuple):
-    """The posteriors of continuous gaps: each is a weighted sum of one or more of these terms."""
-
-    row: Ints
-    column: Ints
-    weight: Floats
-    mean: Floats
-    variance: Floats
 
 
 class Belief(Protocol):

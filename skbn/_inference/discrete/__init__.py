@@ -1,0 +1,1 @@
+"""The subgroup method on categorical nodes: prune, separate, plan, eliminate, sample."""

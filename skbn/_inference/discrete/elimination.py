@@ -1,0 +1,225 @@
+"""The one elimination routine: a pass up the planned buckets, and a pass back down.
+
+Rows that share a plan go through side by side: entry `i` of lane `l` lies at `i * lanes + l`.
+Where `lanes` is None there is one row, and numba compiles the loops over lanes away.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from skbn._inference.discrete.records import END, MAXIMIZE, MEMORY, Graph, Record, Task, Work
+from skbn._inference.jit import inline, step
+
+at = np.uint64  # an unsigned index spares numba's check for negative ones
+
+_INNER_SIZE = 32
+# No factor exceeds 1, so whatever underflowed on the way to a larger sum than this was negligible.
+_SAFE_SUM = 1e-200
+_SAFE_PRODUCT = 1e-100
+
+
+@inline
+def _width(lanes: int | None) -> int:
+    if lanes is None:
+        return 1
+    return lanes
+
+
+@inline
+def table_start(work: Work, factor: Record, lane: int) -> int:
+    start: int = factor.start
+    if factor.source >= 0:
+        start = np.int64(work.offsets[at(factor.source), at(lane)])  # type: ignore[assignment]
+    return start
+
+
+@inline
+def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
+    """Map the bucket's entries to the factor's, as two short lists in `work.index`.
+
+    Entry `outer * n_inner + inner` meets the factor's `index[inner] + index[n_inner + outer]`.
+    """
+    index, axes, variables = work.index, work.axes, work.variables
+    for position in range(factor.first_axis, factor.first_axis + factor.arity):
+        variables[at(axes[at(position)].node)].stride = axes[at(position)].stride
+    start, length = 0, 1
+    index[0] = 0
+    for position in range(bucket.first_axis, bucket.first_axis + bucket.arity + 1):
+        axis = axes[at(position)]
+        variable = variables[at(axis.node)]
+        stride, variable.stride = variable.stride, 0
+        if length >= _INNER_SIZE and start == 0:
+            start, length = length, 1
+            index[at(start)] = 0
+        for entry in range(start, start + length * (axis.states - 1)):
+            index[at(entry + length)] = index[at(entry)] + stride
+        length *= axis.states
+    if start == 0:
+        index[at(length)] = 0
+        return length, 1
+    return start, length
+
+
+@inline
+def _multiply(
+    task: Task, work: Work, bucket: Record, factor: Record, lane: int, lanes: int | None, logs: bool
+) -> None:
+    memory, index, width = work.memory, work.index, _width(lanes)
+    n_inner, n_outer = _align(work, bucket, factor)
+    source = memory if factor.source == MEMORY else task.log_tables if logs else task.tables
+    start, target = table_start(work, factor, lane), bucket.start
+    for outer in range(n_outer):
+        base = np.int64(index[at(n_inner + outer)])
+        for inner in range(n_inner):
+            entry = base + index[inner]
+            if lanes is None:
+                ours, theirs = memory[at(target)], source[at(start + entry)]
+                memory[at(target)] = ours + theirs if logs else ours * theirs
+            elif factor.source == MEMORY:
+                for side in range(width):
+                    memory[at(target * width + side)] *= memory[at((start + entry) * width + side)]
+            else:
+                offsets = work.offsets[factor.source, lane:]
+                for side in range(width):
+                    memory[at(target * width + side)] *= source[at(offsets[side] + entry)]
+            target += 1
+
+
+@inline
+def _sum_out_logs(work: Work, bucket: Record, size: int, maximize: bool) -> None:
+    """Leave the message in logs, and the table as the node's distribution given the other axes."""
+    memory, message = work.memory, bucket.start + bucket.size
+    for entry in range(size):
+        peak, total = -math.inf, 0.0
+        for cell in range(bucket.start + entry, message, size):
+            peak = max(peak, memory[at(cell)])
+        for cell in range(bucket.start + entry, message, size):
+            memory[at(cell)] = math.exp(memory[at(cell)] - peak) if peak > -math.inf else 0.0
+            total += memory[at(cell)]
+        for cell in range(bucket.start + entry, message, size):
+            memory[at(cell)] /= max(total, 1.0)
+        memory[at(message + entry)] = peak if maximize else peak + math.log(total)
+
+
+@step
+def eliminate(task: Task, work: Work, lane: int, lanes: int | None, logs: bool) -> bool:
+    """Sum out every planned node, and leave each lane's log total at the start of `work.scratch`.
+
+    Without `logs` nothing is rescaled, and False means that a sum was too small to trust.
+    """
+    memory, width = work.memory, _width(lanes)
+    totals, products = work.scratch, work.scratch[width:]
+    for side in range(width):
+        totals[side], products[side] = 0.0, 1.0
+    for number in range(work.usage[0].buckets):
+        bucket = work.buckets[number]
+        table, message = bucket.start * width, (bucket.start + bucket.size) * width
+        size = work.axes[at(bucket.first_axis + bucket.arity)].stride * width
+        for cell in range(table, message):
+            memory[at(cell)] = 0.0 if logs else 1.0
+        following = bucket.first_factor
+        while following != END:
+            _multiply(task, work, bucket, work.factors[at(following)], lane, lanes, logs)
+            following = work.factors[at(following)].next
+
+        if lanes is None and logs:
+            _sum_out_logs(work, bucket, size, task.goal == MAXIMIZE and task.wanted[bucket.node])
+            totals[0] += 0.0 if bucket.arity else memory[message]
+            continue
+        for entry in range(size):
+            memory[at(message + entry)] = (
+                memory[at(table + entry)] + memory[at(table + size + entry)]
+            )
+        for state in range(2, bucket.states):
+            for entry in range(size):
+                memory[at(message + entry)] += memory[at(table + state * size + entry)]
+        if bucket.arity == 0:  # the last node of a subgroup
+            for side in range(width):
+                if memory[at(message + side)] < _SAFE_SUM:
+                    return False
+                products[side] *= memory[at(message + side)]
+                if products[side] < _SAFE_PRODUCT:
+                    totals[side] += math.log(products[side])
+                    products[side] = 1.0
+    for side in range(width):
+        totals[side] += math.log(products[side])
+    return True
+
+
+@inline
+def _project(
+    task: Task, work: Work, bucket: Record, factor: Record, row: int, lane: int, lanes: int | None
+) -> None:
+    """Sum the bucket's posterior down to the factor's axes: a message's posterior, or counts."""
+    memory, index, width = work.memory, work.index, _width(lanes)
+    n_inner, n_outer = _align(work, bucket, factor)
+    start, source = table_start(work, factor, lane), bucket.start
+    target, weights, weight = task.counts, task.weights[row:], task.weights[row]
+    if factor.source == MEMORY:
+        target, start, weight = memory, start + factor.size, 1.0
+        for cell in range(start * width, (start + factor.size) * width):
+            memory[at(cell)] = 0.0
+    for outer in range(n_outer):
+        base = np.int64(index[at(n_inner + outer)])
+        for inner in range(n_inner):
+            entry = base + index[inner]
+            if lanes is None:
+                target[at(start + entry)] += weight * memory[at(source)]
+            elif factor.source == MEMORY:
+                for side in range(width):
+                    memory[at((start + entry) * width + side)] += memory[at(source * width + side)]
+            else:
+                offsets = work.offsets[factor.source, lane:]
+                for side in range(width):
+                    target[at(offsets[side] + entry)] += (
+                        weights[side] * memory[at(source * width + side)]
+                    )
+            source += 1
+
+
+@step
+def calibrate(
+    graph: Graph, task: Task, work: Work, row: int, lane: int, lanes: int | None, logs: bool
+) -> None:
+    """After `eliminate`, turn each bucket into its posterior, and read off marginals and counts."""
+    memory, width, sums = work.memory, _width(lanes), work.scratch
+    for number in range(work.usage[0].buckets - 1, -1, -1):
+        bucket = work.buckets[number]
+        if bucket.is_barren:
+            continue
+        table, message = bucket.start * width, (bucket.start + bucket.size) * width
+        n_entries = work.axes[at(bucket.first_axis + bucket.arity)].stride
+        size = n_entries * width
+        scale = message + size  # holds the posterior of the message's axes
+        for entry in range(size):
+            posterior = memory[at(scale + entry)] if bucket.arity else 1.0
+            total = 1.0 if logs else max(memory[at(message + entry)], 5e-324)
+            memory[at(scale + entry)] = posterior / total
+        for state in range(bucket.states):
+            cells = table + state * size
+            for entry in range(size):
+                memory[at(cells + entry)] *= memory[at(scale + entry)]
+            if len(task.marginals):
+                column = graph.state_starts[at(bucket.node)] + state
+                if lanes is None:
+                    total = 0.0
+                    for entry in range(size):
+                        total += memory[at(cells + entry)]
+                    task.marginals[at(row), at(column)] = total
+                    continue
+                for side in range(width):
+                    sums[side] = 0.0
+                for entry in range(n_entries):
+                    for side in range(width):
+                        sums[side] += memory[at(cells + entry * width + side)]
+                for side in range(width):
+                    task.marginals[at(row + side), at(column)] = sums[side]
+        following = bucket.first_factor
+        while following != END:
+            factor = work.factors[at(following)]
+            if factor.source == MEMORY or len(task.counts):
+                _project(task, work, bucket, factor, row, lane, lanes)
+            following = factor.next

@@ -1,0 +1,1 @@
+"""The subgroup method on linear-Gaussian nodes: a subgroup is one sparse Cholesky solve."""

@@ -1,0 +1,129 @@
+"""Importance sampling for a mixed subgroup with too many categorical parents to enumerate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from skbn._arrays import Array, Floats, Rows, starts_of
+from skbn._inference.categorical import CategoricalSolver
+from skbn._inference.discrete.records import AXIS, DRAW, Potentials
+from skbn._inference.discrete.sampler import row_seed
+from skbn._inference.importance import Estimate, Precision, efforts, is_good, summarize
+from skbn._inference.options import Options
+from skbn._inference.questions import Answer, Question
+
+Solve = Callable[[Rows, Options, Question], Answer]
+
+_ADAPTATIONS = 3
+_ADAPTATION_DRAWS = 250
+_FLOOR = np.log(1e-3)  # no state is ruled out for the sake of a fitted approximation
+
+
+class _Proposal:
+    """The categorical nodes' posterior, with one table on each switch in place of the Gaussians.
+
+    The tables are a least-squares fit to the continuous nodes' log likelihood on earlier draws.
+    """
+
+    def __init__(
+        self,
+        solve: Solve,
+        categorical: CategoricalSolver,
+        row: Rows,
+        switches: Array,
+        options: Options,
+    ) -> None:
+        self.solve, self.categorical, self.row, self.switches = solve, categorical, row, switches
+        self.options = replace(options, method="subgroup")
+        self.states = np.array(categorical.layout.cardinalities)[switches]
+        self.starts = starts_of(self.states)
+        self.logs = np.zeros(self.starts[-1])
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Rows, Floats, Floats]:
+        """Copies of the row with drawn switches, their log weights, and what the tables missed."""
+        n_switches, options = (
+            len(self.switches),
+            replace(self.options, seed=int(rng.integers(2**62))),
+        )
+        axes = np.ones(n_switches, AXIS)
+        axes["node"], axes["states"] = self.switches, self.states
+        potentials = Potentials(
+            np.arange(size + 1) * n_switches,
+            np.tile(self.starts[:-1], size + 1)[: size * n_switches + 1],
+            np.arange(size * n_switches + 1),
+            np.tile(axes, size),
+        )
+        codes, values = self.row.codes.repeat(size, axis=0), self.row.values.repeat(size, axis=0)
+        drawn = self.categorical.solve(codes, options, Question(DRAW), potentials, self.logs)
+        codes[:, self.switches] = drawn.rows.codes[:, self.switches]
+        rows = Rows(codes, values)
+        if drawn.log_likelihood[0] == -np.inf:
+            return rows, drawn.log_likelihood, np.zeros(size)
+        whole = self.solve(rows, options, Question()).log_likelihood
+        categorical = self.categorical.solve(codes, options, Question()).log_likelihood
+        missed = whole - categorical - self.logs[self._entries(rows)].sum(axis=1)
+        return rows, drawn.log_likelihood + missed, missed
+
+    def adapt(self, rows: Rows, missed: Floats) -> None:
+        design = np.zeros((len(rows), len(self.logs)))
+        np.put_along_axis(design, self._entries(rows), 1, axis=1)
+        design -= design.mean(axis=0)
+        gram = design.T @ design + np.eye(len(self.logs))
+        logs = self.logs + np.linalg.solve(gram, design.T @ (missed - missed.mean()))
+        peaks = np.repeat(np.maximum.reduceat(logs, self.starts[:-1]), self.states)
+        self.logs = np.maximum(logs - peaks, _FLOOR)
+
+    def _entries(self, rows: Rows) -> Array:
+        return np.asarray(self.starts[:-1] + rows.codes[:, self.switches])
+
+
+def _weighted_rows(
+    proposal: _Proposal, options: Options, rng: np.random.Generator
+) -> tuple[Rows, Estimate]:
+    for _ in range(_ADAPTATIONS):
+        rows, _, missed = proposal.draw(_ADAPTATION_DRAWS + 2 * len(proposal.logs), rng)
+        proposal.adapt(rows, missed)
+    for size in efforts(options):
+        rows, log_weights, missed = proposal.draw(size, rng)
+        estimate = summarize(log_weights)
+        if is_good(estimate.effective_size, options):
+            break
+        proposal.adapt(rows, missed)
+    return rows, estimate
+
+
+def sample_switches(
+    solve: Solve,
+    categorical: CategoricalSolver,
+    row: Rows,
+    switches: Array,
+    options: Options,
+    question: Question,
+) -> Answer:
+    """Answer for one row as for a weighted set of copies in which the switches are observed."""
+    rng = np.random.default_rng(row_seed(options.seed, row.codes, np.nan_to_num(row.values)))
+    proposal = _Proposal(solve, categorical, row, switches, options)
+    rows, estimate = _weighted_rows(proposal, options, rng)
+    shares = estimate.shares if estimate.shares.any() else np.full(len(rows), 1 / len(rows))
+    precision, log_likelihood = Precision.exact(1), np.array([estimate.log_mean])
+    precision.add(0, estimate)
+    if question.goal == DRAW:
+        answer = solve(rows[rng.choice(len(rows), 1, p=shares)], options, question)
+        return replace(answer, log_likelihood=log_likelihood, precision=precision)
+
+    weights = shares * (1 if question.weights is None else question.weights[0])
+    answer = solve(rows, options, question._replace(weights=weights, joint=()))
+    if question.joint:
+        cardinalities = [categorical.layout.cardinalities[node] for node in question.joint]
+        codes = solve(rows, options, Question(DRAW)).rows.codes[:, question.joint]
+        cells = np.ravel_multi_index(tuple(codes.T), cardinalities)
+        answer.joint = np.bincount(cells, shares, np.prod(cardinalities)).astype(float)
+    if question.with_marginals:
+        answer.marginals = shares[None] @ answer.marginals
+    if question.weights is None:
+        answer.counts = answer.moments = np.empty(0)
+    answer.normals.row[:] = 0
+    return replace(answer, log_likelihood=log_likelihood, precision=precision, rows=row)
