@@ -1,6 +1,14 @@
 """Bayesian-network estimators for tables with gaps."""
 
+from skbn._estimators import BNClassifier, BNImputer, BNMixture, Explanation
 from skbn._inference.importance import SamplingWarning
 from skbn._model.network import BayesianNetwork
 
-__all__ = ["BayesianNetwork", "SamplingWarning"]
+__all__ = [
+    "BNClassifier",
+    "BNImputer",
+    "BNMixture",
+    "BayesianNetwork",
+    "Explanation",
+    "SamplingWarning",
+]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from skbn._arrays import MISSING, Bools, Floats, Ints, Rows
-from skbn._table.cells import NUMBER_TYPES, as_number, is_gap, not_a_number, some, too_large
+from skbn._table.cells import as_number, is_gap, not_a_number, some, too_large
 from skbn._table.encoding import Reading
 from skbn._table.limits import MAX_MAGNITUDE
 from skbn._table.matching import check_distinct, unknown_node
@@ -132,11 +132,11 @@ class Codec:
     def covering(self, rows: Rows) -> Codec:
         """The codec that has seen these training rows too."""
 
-        def still(flagged: tuple[int, ...], broken: Bools) -> tuple[int, ...]:
-            return tuple(at for at in flagged if not broken[self.slots[at]])
+        def still(flagged: tuple[int, ...], odd: Bools) -> tuple[int, ...]:
+            return tuple(np.compress(~odd.any(axis=0)[self.slots[list(flagged)]], flagged).tolist())
 
-        whole = still(self.whole, (np.floor(rows.values) < rows.values).any(axis=0))
-        nonnegative = still(self.nonnegative, (rows.values < 0).any(axis=0))
+        whole = still(self.whole, np.floor(rows.values) < rows.values)
+        nonnegative = still(self.nonnegative, rows.values < 0)
         return replace(self, whole=whole, nonnegative=nonnegative)
 
     def flags(self, positions: tuple[int, ...]) -> Bools:
@@ -186,7 +186,7 @@ class Codec:
         if is_gap(cell, self.markers):
             return MISSING
         code = self.variables[position].find(cell)
-        if code is None and isinstance(cell, NUMBER_TYPES) and abs(cell) > MAX_MAGNITUDE:
+        if code is None and abs(as_number(cell) or 0) > MAX_MAGNITUDE:
             raise too_large(self.names[position], cell)
         return code
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -221,4 +222,5 @@ def _codes_seen(cells: Array) -> list[tuple[int, ...]]:
         return []
     codes = np.arange(int(np.fmin.reduce(cells, None)), int(np.fmax.reduce(cells, None)) + 1)
     seen = np.column_stack([(cells == code).any(axis=1) for code in codes.tolist()])
-    return [tuple(codes[row].tolist()) for row in seen]
+    listed = codes.tolist()
+    return [tuple(compress(listed, row)) for row in seen.tolist()]

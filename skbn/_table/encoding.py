@@ -129,7 +129,7 @@ class _Encoder:
         elif picks is not None and levels == states:
             self.codes[slot] = picks
         else:
-            codes = list(map(lookup.get, levels))
+            codes: list[Any] = list(map(lookup.get, levels))
             if None in codes:
                 codes = self._match_loosely(place, column, codes)
             self.codes[slot] = codes if picks is None else column.spread(codes, MISSING, np.int16)

@@ -115,7 +115,7 @@ class PandasTable(Table):
         for positions, blocks in numbers:
             cut = blocks if whole else [block[:, span] for block in blocks]
             yield Numbers(positions, cut[0] if len(cut) == 1 else np.concatenate(cut))
-        nullable = defaultdict(dict)
+        nullable: dict[str, dict[int, Array]] = defaultdict(dict)
         for position, values in others:
             if isinstance(values, pd.Categorical):
                 levels = _as_list(values.categories.array)
@@ -155,7 +155,7 @@ class PolarsTable(Table):
         """The positions and the frame of the numeric columns, and the other columns."""
         numeric = np.array([d.is_integer() or d.is_float() for d in self.data.dtypes], bool)
         others = [(i, self.data.to_series(i)) for i in np.flatnonzero(~numeric).tolist()]
-        return np.flatnonzero(numeric), self.data.drop(c.name for _, c in others), others
+        return np.flatnonzero(numeric), self.data[:, numeric] if others else self.data, others
 
     def parts(self, span: slice = ALL_ROWS) -> Iterator[Part]:
         positions, numbers, others = self._kinds
@@ -169,18 +169,19 @@ class PolarsTable(Table):
 
         dtype = column.dtype
         if dtype == pl.Enum:
-            picks = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-            return Labels(position, dtype.categories.to_list(), picks, True)
+            return Labels(position, dtype.categories.to_list(), _enum_codes(column), True)
         if dtype.is_temporal() or dtype.is_nested():
             raise unusable_dtype(column.name, dtype)
         if len(column) > FEW_CELLS and dtype in (pl.String, pl.Categorical):
-            text = column.cast(pl.String)
-            levels = text.unique().drop_nulls()
-            picks = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
-            return Labels(position, levels.to_list(), picks.to_numpy())
+            levels = [level for level in column.unique().to_list() if level is not None]
+            return Labels(position, levels, _enum_codes(column.cast(pl.Enum(levels))))
         if dtype == pl.Boolean:
             return one_column(position, column.cast(pl.Float32).to_numpy())
         return from_objects(position, column.name, np.fromiter(column.to_list(), object))
+
+
+def _enum_codes(column: Any) -> Ints:
+    return np.asarray(np.fmax(column.to_physical().to_numpy(), -1.0), np.int32)  # nulls are NaN
 
 
 def as_table(X: Any) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -20,8 +21,8 @@ from skbn._table.cells import (
 LARGEST_CODE = 10
 _MOST_NUMBERED_STATES = 30  # chromosomes, say
 _FEWEST_NAMES = 8
-_USUAL_MARKERS = frozenset(
-    {"", "?", ".", "-", "--", "n.d.", "nd", "n.a.", "n/a", "#n/a", "nan", "null", "[not available]"}
+_USUAL_MARKERS = re.compile(
+    r"\s*([?.-]*|#?n[./]?[ad]\.?|nan|null|missing|\[not \w+\])\s*", re.IGNORECASE
 )
 
 
@@ -65,7 +66,7 @@ def holds_measurements(name: Hashable, counts: Mapping[Any, int], marked: bool) 
             or not all(value.is_integer() for value in values)
         )
     )
-    markers = [word for word in words if str(word).strip().casefold() in _USUAL_MARKERS]
+    markers = [word for word in words if _USUAL_MARKERS.fullmatch(str(word))]
     if markers or (measured and spoilers):
         raise not_a_number(name, (markers or separated or words)[0])
     return measured

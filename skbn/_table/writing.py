@@ -29,7 +29,7 @@ class Copy:
                 np.full(size, np.nan) if own is None else own
                 for own, size in zip(numbers, codec.cardinalities, strict=True)
             ]
-            or [[]]
+            or [np.empty(0)]
         )
         self._at_once = np.zeros(len(codec.variables), bool)
         for positions, _ in floats:
@@ -112,11 +112,20 @@ class _PolarsCopy(Copy):
             given = {column.name: column for column in self._columns}
             blank = pl.repeat(None, len(frame), eager=True)
             self._columns = [given[n] if n in given else blank.alias(str(n)) for n in codec.names]
-        super().__init__(codec, len(frame), [])
+        floats = []
+        for dtype in (pl.Float32, pl.Float64):
+            positions = [at for at, column in enumerate(self._columns) if column.dtype == dtype]
+            if positions:
+                block = pl.DataFrame([self._columns[at] for at in positions]).to_numpy()
+                floats.append((np.array(positions), block.T.copy()))
+        super().__init__(codec, len(frame), floats)
 
     def finish(self) -> Any:
         import polars as pl
 
+        for positions, block in self._floats:
+            for at, cells in zip(positions.tolist(), block, strict=True):
+                self._columns[at] = pl.Series(self._columns[at].name, cells)
         for position, fills in self._other_columns():
             self._columns[position] = fill_polars(self._columns[position], fills)
         return pl.DataFrame(self._columns)

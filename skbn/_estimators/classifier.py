@@ -1,0 +1,139 @@
+"""Classify rows that have gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from skbn._arrays import Array, Floats, Ints
+from skbn._estimators import checks
+from skbn._estimators.base import Learner, NetworkEstimator
+from skbn._estimators.fitted import Fitted
+from skbn._estimators.predictor import GroupPredictor
+from skbn._learning.classes import learn_classes
+from skbn._model.network import BayesianNetwork
+from skbn._table import as_table
+
+
+@dataclass(eq=False, repr=False)
+class BNClassifier(ClassifierMixin, GroupPredictor):  # type: ignore[misc]
+    """A classifier with a Bayesian network for each class. Missing features are summed out.
+
+    Parameters
+    ----------
+    structure : str, graph or dict, default="auto"
+        ``"auto"`` chooses a model from the data. ``"naive"`` has no edges, ``"tree"`` learns a
+        tree, and ``"search"`` any graph. A given graph is a networkx DiGraph, a list of edges, a
+        ``BayesianNetwork`` whose tables start EM, or ``{label: graph}``.
+    target : hashable, optional
+        The node of a given graph that stands for ``y``. Without it, each class has its own tables.
+    class_prior : "uniform", list or dict, optional
+        A weight for each class; by default, their shares in training. It is read when predicting,
+        so changing it needs no refit.
+
+    Notes
+    -----
+    ``NetworkEstimator`` describes the other parameters and attributes, such as ``alpha``,
+    ``absent_columns``, ``categorical_features`` and ``feature_types_``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"VHL": [1, 1, 0, 0, None], "MET": [0, 0, 1, None, 1]})
+    >>> y = ["clear", "clear", "papillary", "papillary", "papillary"]
+    >>> classifier = BNClassifier("naive", absent_columns="marginalize").fit(X, y)
+    >>> classifier.predict(pd.DataFrame({"VHL": [1, 0]})).tolist()
+    ['clear', 'papillary']
+    """
+
+    structure: Any = "auto"
+    _: KW_ONLY
+    target: Hashable | None = None
+    class_prior: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table with gaps anywhere.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            Rows whose label is NaN or None take part as unlabelled.
+        sample_weight : array of shape (n_rows,), optional
+            A weight of 2 acts as the row given twice.
+        """
+        table = as_table(X)
+        return self._fit(table, checks.read_labels(y, table.n_rows), sample_weight)
+
+    @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows, by online EM.
+
+        The first call fixes the columns' states, and needs all the ``classes``.
+        """
+        known = self.classes_ if self.__sklearn_is_fitted__() else None
+        if classes is not None:
+            classes = checks.find_classes(checks.read_labels(classes, len(classes)))
+            if known is not None and classes.tolist() != known.tolist():
+                raise ValueError(f"classes={classes} differs from {known} in the earlier calls.")
+            known = classes
+        if known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        table = as_table(X)
+        labels = checks.read_labels(y, table.n_rows)
+        return self._fit(table, labels, sample_weight, online=True, classes=known)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the labelled rows that are classified correctly."""
+        calls = self.predict(X)
+        labels = checks.read_labels(y, len(calls))
+        labelled = labels.notna().to_numpy()
+        if not labelled.any():
+            raise ValueError("y holds no label to score against.")
+        hits = labels[labelled].to_numpy(object) == calls[labelled]
+        weights = checks.read_weights(sample_weight, len(calls))
+        return float(np.average(hits, weights=weights[labelled]))
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of ``predict_proba``'s columns."""
+        return self._labels(np.arange(self._state.n_groups))
+
+    @property
+    def class_prior_(self) -> Floats:
+        """The prior that predictions use."""
+        return np.exp(self._log_prior(self._state))
+
+    @property
+    def networks_(self) -> dict[Hashable, BayesianNetwork]:
+        """Each class's network, where it has just one. With a ``target``, they are all alike."""
+        return dict(zip(self.classes_.tolist(), self._networks(), strict=True))
+
+    @property
+    def network_(self) -> BayesianNetwork:
+        """The one network of a classifier with a ``target`` node."""
+        if self.target is None:
+            raise AttributeError("Without a target, each class has its own network: networks_.")
+        return self._networks()[0]
+
+    def _auto_learner(self) -> Learner:
+        return learn_classes
+
+    def _groups(
+        self, y: pd.Series | None, n_rows: int, classes: Array | None
+    ) -> tuple[Ints, int, Array]:
+        classes = checks.find_classes(y) if classes is None else classes
+        if self.class_prior is not None:
+            checks.read_class_prior(self.class_prior, classes)
+        return checks.class_numbers(y, classes), len(classes), classes
+
+    def _log_prior(self, fitted: Fitted) -> Floats:
+        if self.class_prior is None:
+            return fitted.fit.mixture.log_prior
+        return checks.read_class_prior(self.class_prior, self.classes_)

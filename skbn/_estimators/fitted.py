@@ -1,0 +1,85 @@
+"""Everything that a fit leaves on an estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+
+import numpy as np
+import pandas as pd
+
+from skbn._arrays import Array, Rows
+from skbn._learning.em import Fit
+from skbn._model.block import Block
+from skbn._model.network import BayesianNetwork
+from skbn._table import Codec, Variable
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One object, set in one assignment, so that no estimator is ever half fitted.
+
+    Attributes
+    ----------
+    codec : Codec
+    fit : Fit
+    seed : int
+        Fixed when fitting, so that predictions repeat.
+    nodes : tuple of Variable
+        The nodes of the networks, by number. Hidden factors that a learner adds are not listed.
+    classes : array or None
+        A classifier's labels.
+    gapped : tuple of int
+        The positions of the columns that had gaps in training.
+    """
+
+    codec: Codec
+    fit: Fit
+    seed: int
+    nodes: tuple[Variable, ...]
+    classes: Array | None = None
+    gapped: tuple[int, ...] = ()
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.fit.mixture.log_prior)
+
+    @cached_property
+    def row_size(self) -> int:
+        """About how many numbers it takes to predict one row, besides its cells."""
+        return sum(len(member.groups) for member in self.fit.model.members)
+
+    @cached_property
+    def has_names(self) -> bool:
+        """Whether the columns have what scikit-learn calls feature names."""
+        return self.codec.named and all(isinstance(name, str) for name in self.codec.names)
+
+    @cached_property
+    def networks(self) -> list[BayesianNetwork] | None:
+        """Each group's network, if the model is just that, in the user's units."""
+        model, mixture = self.fit.model, self.fit.mixture
+        probe = Rows(np.zeros((1, 0), np.int16), np.full((1, len(self.codec.continuous)), np.pi))
+        if self.row_size > self.n_groups or (model.warp.apply(probe).values != np.pi).any():
+            return None
+        networks = [network for block in mixture.blocks for network in self._networks_of(block)]
+        return [networks[component] for component in np.argsort(mixture.groups)]
+
+    def components(self) -> pd.DataFrame:
+        records = []
+        for number, member in enumerate(self.fit.model.members):
+            networks = (network for block in member.blocks for network in self._networks_of(block))
+            groups = member.groups if self.classes is None else self.classes[member.groups]
+            weights = self.fit.model.shares[number] * np.exp(member.log_weights)
+            records += [(number, *rest) for rest in zip(groups, weights, networks, strict=True)]
+        return pd.DataFrame(records, columns=["member", "group", "weight", "network"])
+
+    def _networks_of(self, block: Block) -> Iterator[BayesianNetwork]:
+        taken = {node.name for node in self.nodes}
+        for component in range(block.n_components):
+            graph = block.network(component)
+            names = (name for i in count(1) if (name := f"factor_{i}") not in taken)
+            n_factors = len(graph.layout.parents) - len(self.nodes)
+            factors = (Variable(name, None) for name in islice(names, n_factors))
+            yield BayesianNetwork.from_block(graph, (*self.nodes, *factors))

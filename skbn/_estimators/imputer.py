@@ -1,0 +1,195 @@
+"""Fill the gaps of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+
+from skbn._arrays import Array, Bools, Floats, Ints, Rows
+from skbn._estimators import checks
+from skbn._estimators.base import Learner, NetworkEstimator
+from skbn._estimators.fitted import Fitted
+from skbn._estimators.posterior import describe_gaps, tidy_frame
+from skbn._inference.options import draw_seed
+from skbn._learning.density import learn_density
+from skbn._model.filling import Filler
+from skbn._model.network import BayesianNetwork
+from skbn._table import Chunk, Codec, append_columns, copy_to_fill
+from skbn._table.limits import check_shape
+
+_STRATEGIES = ("marginal", "joint")
+
+
+@dataclass(eq=False, repr=False)
+class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # type: ignore[misc]
+    """Fill each gap from its posterior under a Bayesian network, given the rest of its row.
+
+    Parameters
+    ----------
+    structure : str or graph, default="auto"
+        ``"auto"`` chooses a model from the data. ``"naive"`` has no edges, ``"tree"`` learns a
+        tree, and ``"search"`` any graph. A given graph is a networkx DiGraph, a list of edges, or
+        a ``BayesianNetwork`` whose tables start EM.
+    strategy : {"marginal", "joint"}, default="marginal"
+        Give each gap its own most probable state, or give a row's gaps their most probable
+        combination. Continuous gaps get their means.
+    sample_posterior : bool, default=False
+        Fill with a random draw from each row's posterior instead.
+    add_indicator : bool, default=False
+        Append a column of flags for each column that had gaps in training.
+
+    Notes
+    -----
+    ``NetworkEstimator`` describes the other parameters and attributes, such as ``hidden``,
+    ``missing_values``, ``categorical_features`` and ``feature_types_``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"rain": [0, 0, 1, 1], "grass": ["dry", "dry", "wet", None]})
+    >>> BNImputer([("rain", "grass")]).fit_transform(X)["grass"].tolist()
+    ['dry', 'dry', 'wet', 'wet']
+    """
+
+    structure: Any = "auto"
+    _: KW_ONLY
+    strategy: str = "marginal"
+    sample_posterior: bool = False
+    add_indicator: bool = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from X, of shape (n_rows, n_features), with gaps anywhere. ``y`` is ignored."""
+        checks.check_choice("strategy", self.strategy, _STRATEGIES)
+        return self._fit(X, None, sample_weight)
+
+    @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows, by online EM. The first call fixes the states."""
+        return self._fit(X, None, sample_weight, online=True)
+
+    def transform(self, X: Any) -> Any:
+        """A copy of X with its gaps filled.
+
+        A frame gives a frame and an array gives an array. The index, the dtypes and every observed
+        cell are kept. The columns are those of training, in that order.
+        """
+        fitted = self._state
+        strategy = checks.check_choice("strategy", self.strategy, _STRATEGIES)
+        filler = self._filler(fitted, fitted.seed)
+        fill = (
+            partial(_draw, filler, 1) if self.sample_posterior else partial(_best, filler, strategy)
+        )
+        return self._complete(fitted, X, fill, 1, self._indicated())[0]
+
+    def sample(self, X: Any, n: int = 1, random_state: Any = None) -> list[Any]:
+        """Multiple imputation: ``n`` copies of X, each filled by joint draws from the posterior.
+
+        Without a ``random_state``, the fit's seed is used, so the same call gives the same copies.
+        """
+        fitted, n = self._state, checks.check_count("n", n)
+        seed = fitted.seed if random_state is None else draw_seed(random_state)
+        return self._complete(fitted, X, partial(_draw, self._filler(fitted, seed), n), n, [])
+
+    def posterior(self, X: Any, level: float = 0.9) -> pd.DataFrame:
+        """What the model believes about each gap, with intervals of probability ``level``.
+
+        Returns
+        -------
+        DataFrame with a row for each gap
+            ``row`` and ``column`` name the gap. A continuous gap has a ``mean``, a ``std``, and an
+            interval from ``lower`` to ``upper``. A categorical gap has its likeliest ``state``,
+            that state's ``probability``, and a dict of all ``probabilities``.
+        """
+        fitted = self._state
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, not {level!r}.")
+        describe = partial(describe_gaps, self._filler(fitted, fitted.seed), fitted.codec, level)
+        with self._read(fitted, X) as reading:
+            parts = [part for _, part in self._map(fitted, reading, describe)]
+        return tidy_frame(parts, fitted.codec, reading.table.index)
+
+    def score_samples(self, X: Any) -> Floats:
+        """log P(observed cells), of shape (n_rows,)."""
+        fitted = self._state
+        work = partial(fitted.fit.model.group_log_likelihood, options=self._options(fitted.seed))
+        return self._collect(fitted, X, work)[:, 0]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of ``score_samples``."""
+        return float(self.score_samples(X).mean())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of ``transform``'s columns."""
+        names = super().get_feature_names_out(input_features)
+        return np.array(
+            [*names, *(f"missingindicator_{n}" for n in names[self._indicated()])], object
+        )
+
+    @property
+    def network_(self) -> BayesianNetwork:
+        """The fitted network, where the model is just one."""
+        return self._networks()[0]
+
+    def _auto_learner(self) -> Learner:
+        return learn_density
+
+    def _groups(
+        self, y: pd.Series | None, n_rows: int, classes: Array | None
+    ) -> tuple[Ints, int, None]:
+        return np.zeros(n_rows, np.int64), 1, None
+
+    def _indicated(self) -> list[int]:
+        return list(self._state.gapped) if self.add_indicator else []
+
+    def _filler(self, fitted: Fitted, seed: int) -> Filler:
+        return Filler(fitted.fit.model, fitted.codec.cardinalities, self._options(seed))
+
+    def _complete(
+        self,
+        fitted: Fitted,
+        X: Any,
+        fill: Callable[[Chunk], list[Rows]],
+        count: int,
+        indicated: list[int],
+    ) -> list[Any]:
+        with self._read(fitted, X) as reading:
+            check_shape(count * len(reading), len(fitted.codec.variables))
+            copies = [copy_to_fill(reading) for _ in range(count)]
+            flags = np.empty((len(indicated), len(reading)), bool)
+            work = partial(_with_gaps, fill, fitted.codec)
+            for span, (gaps, versions) in self._map(fitted, reading, work):
+                flags[:, span] = gaps[indicated]
+                for copy, filled in zip(copies, versions, strict=True):
+                    copy.write(span, gaps, filled)
+        tables = [copy.finish() for copy in copies]
+        if indicated:
+            return [append_columns(tables[0], flags.T, self.get_feature_names_out().tolist())]
+        return tables
+
+
+def _best(filler: Filler, strategy: str, chunk: Chunk) -> list[Rows]:
+    return [filler.joint(chunk.rows) if strategy == "joint" else filler.marginal(chunk.rows)]
+
+
+def _draw(filler: Filler, count: int, chunk: Chunk) -> list[Rows]:
+    seed = int(np.random.default_rng([filler.options.seed, chunk.span.start]).integers(2**31))
+    return replace(filler, options=replace(filler.options, seed=seed)).draws(chunk.rows, count)
+
+
+def _with_gaps(
+    fill: Callable[[Chunk], list[Rows]], codec: Codec, chunk: Chunk
+) -> tuple[Bools, list[Rows]]:
+    return chunk.gaps(codec), fill(chunk)

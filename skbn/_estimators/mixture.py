@@ -1,0 +1,112 @@
+"""Cluster rows that have gaps."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import DensityMixin
+from sklearn.utils.metaestimators import available_if
+
+from skbn._arrays import MISSING, Array, Floats, Ints, Rows
+from skbn._estimators import checks
+from skbn._estimators.base import NetworkEstimator
+from skbn._estimators.predictor import GroupPredictor
+from skbn._inference.options import draw_seed
+from skbn._learning.graph import count_parameters
+from skbn._model.gap_posterior import GapPosterior
+from skbn._model.network import BayesianNetwork
+from skbn._parallel import chunks
+from skbn._table.limits import check_shape
+
+
+@dataclass(eq=False, repr=False)
+class BNMixture(DensityMixin, GroupPredictor):  # type: ignore[misc]
+    """Clusters of rows, each with its own Bayesian network. Missing features are summed out.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of clusters. Compare several by ``bic`` or by a held-out ``score``.
+    structure : str or graph, default="auto"
+        ``"auto"`` chooses the graphs from the data. ``"naive"`` has no edges, ``"tree"`` learns
+        trees, and ``"search"`` any graphs. A given graph is a networkx DiGraph, a list of edges,
+        or a ``BayesianNetwork``.
+
+    Notes
+    -----
+    ``NetworkEstimator`` describes the other parameters and attributes, such as ``n_init``,
+    ``absent_columns``, ``categorical_features`` and ``feature_types_``.
+
+    Examples
+    --------
+    >>> X = [[0, 0, 0], [0, None, 0], [1, 1, 1], [1, 1, None]] * 5
+    >>> clusters = BNMixture(2, structure="naive", random_state=0).fit_predict(X)
+    >>> bool(clusters[0] == clusters[1] != clusters[2] == clusters[3])
+    True
+    """
+
+    n_components: int = 2
+    _: KW_ONLY
+    structure: Any = "auto"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from X, of shape (n_rows, n_features), with gaps anywhere. ``y`` is ignored."""
+        return self._fit(X, None, sample_weight)
+
+    @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows, by online EM. The first call fixes the states."""
+        return self._fit(X, None, sample_weight, online=True)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return each row's cluster, of shape (n_rows,)."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of ``score_samples``."""
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on X. Lower is better."""
+        logs = self.score_samples(X)
+        n_parameters = count_parameters(self._state.fit.mixture)
+        return float(n_parameters * np.log(len(logs)) - 2 * logs.sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[pd.DataFrame, Ints]:
+        """Draw new rows. Without a ``random_state``, the fit's seed is used.
+
+        Returns
+        -------
+        X : DataFrame of shape (n_samples, n_features)
+        clusters : array of shape (n_samples,)
+        """
+        fitted = self._state
+        codec, mixture = fitted.codec, fitted.fit.mixture
+        check_shape(checks.check_count("n_samples", n_samples), len(codec.variables))
+        seed = fitted.seed if random_state is None else draw_seed(random_state)
+        rng, options = np.random.default_rng(seed), self._options(seed)
+        components = rng.choice(len(mixture.groups), n_samples, p=np.exp(mixture.log_shares))
+        blank = Rows.blank(n_samples, len(codec.categorical), len(codec.continuous))
+        draws = [
+            GapPosterior(fitted.fit.model, blank[span], options).complete(components[span], rng)
+            for span in chunks(n_samples, blank.n_columns)
+        ]
+        return codec.decode(codec.plausible(Rows.concatenate(draws))), mixture.groups[components]
+
+    @property
+    def weights_(self) -> Floats:
+        """Each cluster's share of the rows."""
+        return np.exp(self._state.fit.mixture.log_prior)
+
+    @property
+    def networks_(self) -> list[BayesianNetwork]:
+        """Each cluster's network."""
+        return list(self._networks())
+
+    def _groups(
+        self, y: pd.Series | None, n_rows: int, classes: Array | None
+    ) -> tuple[Ints, int, None]:
+        return np.full(n_rows, MISSING), checks.check_count("n_components", self.n_components), None

@@ -1,0 +1,59 @@
+"""The posteriors of a table's gaps, as a tidy frame."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from skbn._arrays import Array, Ints, starts_of
+from skbn._model.filling import Filler
+from skbn._table import Chunk, Codec
+
+_MEASURES = ("mean", "std", "lower", "upper")
+_STATE_FIELDS = ("state", "probability", "probabilities")
+
+
+def describe_gaps(filler: Filler, codec: Codec, level: float, chunk: Chunk) -> dict[str, Array]:
+    """The frame's columns for one chunk, with rows and columns still given by position."""
+    values, states = filler.describe(chunk.rows, level)
+    fields: dict[str, Array] = {}
+    if codec.continuous:
+        floors = codec.floors[values.column]
+        mean, lower, upper = np.maximum([values.mean, values.lower, values.upper], floors)
+        fields |= dict(zip(_MEASURES, (mean, values.std, lower, upper), strict=True))
+    first = np.flatnonzero(states.state == 0)
+    if codec.categorical:
+        fields |= _state_fields(codec, states.column[first], states.probability)
+
+    rows = np.concatenate([values.row, states.row[first]])
+    continuous, categorical = (np.flatnonzero(codec.is_categorical == kind) for kind in (0, 1))
+    columns = np.concatenate([continuous[values.column], categorical[states.column[first]]])
+    wanted = chunk.gaps(codec)[columns, rows] & ~codec.flags(codec.ignored)[columns]
+    order = np.flatnonzero(wanted)[np.lexsort((columns[wanted], rows[wanted]))]
+    described = {"row": chunk.span.start + rows[order], "column": columns[order]}
+    for name, entries in fields.items():
+        padded = np.full(len(rows), np.nan, entries.dtype)
+        start = 0 if name in _MEASURES else len(values.row)
+        padded[start : start + len(entries)] = entries
+        described[name] = padded[order]
+    return described
+
+
+def _state_fields(codec: Codec, slots: Ints, probabilities: Array) -> dict[str, Array]:
+    starts = starts_of(np.take(codec.cardinalities, slots)).tolist()
+    listed = probabilities.tolist()
+    tables = [
+        dict(zip(codec.categorical[slot].codes, listed[start:stop], strict=True))
+        for slot, start, stop in zip(slots.tolist(), starts[:-1], starts[1:], strict=True)
+    ]
+    best = [max(table, key=table.__getitem__) for table in tables]
+    chances = np.array([table[state] for table, state in zip(tables, best, strict=True)], float)
+    arrays = (np.fromiter(best, object, len(best)), chances, np.array(tables, object))
+    return dict(zip(_STATE_FIELDS, arrays, strict=True))
+
+
+def tidy_frame(parts: list[dict[str, Array]], codec: Codec, index: pd.Index) -> pd.DataFrame:
+    fields = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    fields["row"] = index.to_flat_index()[fields["row"]]
+    fields["column"] = codec.labels[fields["column"]]
+    return pd.DataFrame(fields, copy=False)

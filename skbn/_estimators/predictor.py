@@ -1,0 +1,143 @@
+"""Which class or cluster a row belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skbn._arrays import Array, Floats, Ints, Rows, normalize_logs
+from skbn._estimators.base import NetworkEstimator
+from skbn._estimators.explanation import Explanation
+from skbn._estimators.fitted import Fitted
+from skbn._inference.options import Options
+from skbn._model import explanation
+from skbn._model.ensemble import Ensemble
+from skbn._model.filling import ImpossibleRowError
+from skbn._table import Chunk, as_table
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What can be asked about a chunk of rows. It holds all that a worker needs."""
+
+    model: Ensemble
+    cardinalities: tuple[int, ...]
+    log_prior: Floats
+    options: Options
+
+    def log_probabilities(self, rows: Rows) -> Floats:
+        logs = self.model.class_log_probabilities(rows, self.log_prior, self.options)
+        impossible = np.isneginf(logs).all(axis=1)
+        if impossible.any():
+            raise ImpossibleRowError(int(impossible.argmax()))
+        return logs
+
+    def probabilities(self, rows: Rows) -> Floats:
+        return np.exp(self.log_probabilities(rows))
+
+    def calls(self, rows: Rows) -> Ints:
+        return np.asarray(self.log_probabilities(rows).argmax(axis=1))
+
+    def joint_logs(self, rows: Rows) -> Floats:
+        return self.model.joint_log_probabilities(rows, self.log_prior, self.options)
+
+    def log_evidence(self, rows: Rows) -> Floats:
+        return normalize_logs(self.joint_logs(rows))[1]
+
+    def information(self, rows: Rows) -> Floats:
+        self.log_probabilities(rows)
+        arguments = (self.cardinalities, self.log_prior, self.options)
+        return explanation.value_of_information(self.model, rows, *arguments)
+
+    def effects(self, chunk: Chunk) -> tuple[Rows, Ints, Floats, Floats]:
+        """The rows, their two likeliest groups, the log-odds of those, and each cell's effect."""
+        logs = self.log_probabilities(chunk.rows)
+        pairs = np.argsort(-logs, axis=1, kind="stable")[:, :2]
+        first, second = np.take_along_axis(logs, pairs, axis=1).T
+        called, rival = pairs.T
+        effects = explanation.feature_effects(self.model, chunk.rows, called, rival, self.options)
+        return chunk.rows, pairs, first - second, effects
+
+
+class GroupPredictor(NetworkEstimator):
+    """The methods that ``BNClassifier`` and ``BNMixture`` share. A group is a class or cluster."""
+
+    def _log_prior(self, fitted: Fitted) -> Floats:
+        return fitted.fit.mixture.log_prior
+
+    def _questions(self, fitted: Fitted) -> Questions:
+        log_prior, options = self._log_prior(fitted), self._options(fitted.seed)
+        return Questions(fitted.fit.model, fitted.codec.cardinalities, log_prior, options)
+
+    def _ask(self, question: Callable[[Questions, Rows], Array], X: Any) -> Array:
+        fitted = self._state
+        return self._collect(fitted, X, partial(question, self._questions(fitted)))
+
+    def _labels(self, groups: Ints) -> Array:
+        classes = self._state.classes
+        return groups if classes is None else classes[groups]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's most probable group, of shape (n_rows,)."""
+        return self._labels(self._ask(Questions.calls, X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """P(group | observed cells), of shape (n_rows, n_groups). Gaps are summed out."""
+        return self._ask(Questions.probabilities, X)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """log P(group | observed cells), of shape (n_rows, n_groups)."""
+        return self._ask(Questions.log_probabilities, X)
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """log P(observed cells, group), of shape (n_rows, n_groups)."""
+        return self._ask(Questions.joint_logs, X)
+
+    def score_samples(self, X: Any) -> Floats:
+        """log P(observed cells), of shape (n_rows,). A low value marks a row unlike any group."""
+        return self._ask(Questions.log_evidence, X)
+
+    def explain(self, X: Any) -> Explanation:
+        """How far each observed cell moves the log-odds of the call against the runner-up.
+
+        A cell's effect is what the log-odds lose when that cell is summed out. The effects and
+        the prior log-odds add up to the log-odds only in a model without edges.
+        """
+        fitted = self._state
+        if fitted.n_groups < 2:
+            raise ValueError("explain compares two classes or clusters, but the model has one.")
+        questions, codec = self._questions(fitted), fitted.codec
+        with self._read(fitted, X) as reading:
+            answers = [answer for _, answer in self._map(fitted, reading, questions.effects)]
+        rows, *arrays = zip(*answers, strict=True)
+        pairs, log_odds, effects = map(np.concatenate, arrays)
+        called, rival = pairs.T
+        index = reading.table.index
+        calls = {
+            "called": self._labels(called),
+            "rival": self._labels(rival),
+            "log_odds": log_odds,
+            "prior_log_odds": questions.log_prior[called] - questions.log_prior[rival],
+        }
+        return Explanation(
+            pd.DataFrame(calls, index),
+            pd.DataFrame(effects[:, codec.order], index, codec.labels),
+            codec.decode(Rows.concatenate(list(rows))).set_axis(index),
+        )
+
+    def value_of_information(self, X: Any) -> pd.DataFrame:
+        """The bits that measuring each gap is expected to tell about the row's group.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_features)
+            NaN where the cell is already observed.
+        """
+        codec, table = self._state.codec, as_table(X)
+        bits = self._ask(Questions.information, table)
+        return pd.DataFrame(bits[:, codec.order], table.index, codec.labels)
