@@ -13,7 +13,7 @@ import numpy as np
 from skbn._arrays import Floats, Ints
 
 MAX_ENTRIES = 2**24
-_ROUNDING = 0.02  # how far from 1 a row of rounded probabilities may sum
+ROUNDING = 0.02  # how far from 1 a row of rounded probabilities may sum
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ def parse_numbers(text: str, count: int, family: Family, line: int) -> Floats:
 
 def normalized(table: Floats, family: Family, lines: Ints | None = None) -> Floats:
     """The table without its rounding error. ``lines`` says where each row stands in the file."""
-    in_range = ((table >= 0) & (table <= 1 + _ROUNDING)).all(axis=1)
+    in_range = ((table >= 0) & (table <= 1 + ROUNDING)).all(axis=1)
     totals = np.where(in_range[:, None], table, 0).sum(axis=1)
-    wrong = np.flatnonzero(np.abs(totals - 1) > _ROUNDING)
+    wrong = np.flatnonzero(np.abs(totals - 1) > ROUNDING)
     if len(wrong):
         row = wrong[0]
         problem = f"sums to {totals[row]:g}, not 1" if in_range[row] else "is not within 0 to 1"

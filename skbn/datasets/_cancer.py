@@ -89,7 +89,7 @@ def fetch_kidney_cancer(
     -------
     Bunch
         - ``data``, ``target``: TCGA's mutations, a DataFrame of shape (758, 70), and subtypes.
-        - ``groups``: each TCGA row's patient. Some have two rows, so group folds by it.
+        - ``groups``: each TCGA row's patient. Some have several rows, so group folds by it.
         - ``korea_data``, ``korea_target``: the Korean cohort, of shape (25, 184).
         - ``interactions``: STRING's pairs of TCGA's genes (``gene_a``, ``gene_b``, ``score``).
         - ``feature_names``, ``target_names``, and ``DESCR``, which credits the sources.

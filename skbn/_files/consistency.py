@@ -1,0 +1,171 @@
+"""What a loaded model must satisfy, beyond what its classes check for themselves.
+
+Kernels do not check bounds, and a fit guarantees what a file does not.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from skbn._arrays import Floats, starts_of
+from skbn._estimators.fitted import Fitted
+from skbn._inference.layout import Layout
+from skbn._learning.graph.parameters import GraphFit
+from skbn._learning.graph.pooled import Pooled
+from skbn._model.binned_block import BinnedBlock, Bins
+from skbn._model.clamped_block import ClampedBlock
+from skbn._model.ensemble import Ensemble
+from skbn._model.factor_block import FactorBlock
+from skbn._model.graph_block import GraphBlock
+from skbn._model.mixture import Expectation, Mixture
+from skbn._model.warp import Warp
+
+_MAX_PARAMETERS = 2**31
+_TOLERANCE = 1e-5
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"The model has no valid {what}.")
+
+
+def _finite(*arrays: Any) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)
+
+
+def _sum_to_one(probabilities: Floats, sizes: Any) -> bool:
+    """Whether each run of these sizes along the last axis is a distribution."""
+    if not probabilities.size:
+        return True
+    totals = np.add.reduceat(probabilities, starts_of(sizes)[:-1], axis=-1)
+    return bool((probabilities >= 0).all() and (np.abs(totals - 1) < _TOLERANCE).all())
+
+
+@functools.singledispatch
+def check(part: object) -> None:
+    """Raise a ValueError if a dataclass, whose own parts have passed, does not hold together."""
+
+
+@check.register
+def _(layout: Layout) -> None:
+    nodes = range(len(layout.parents))
+    size = sum(layout.n_configurations(node) * layout.width(node) for node in nodes)
+    require(size < _MAX_PARAMETERS, "graph")
+
+
+@check.register
+def _(block: GraphBlock) -> None:
+    layout = block.layout
+    nodes = range(len(layout.parents))
+    widths = np.repeat(
+        np.fromiter(map(layout.width, nodes), np.int64),
+        np.fromiter(map(layout.n_configurations, nodes), np.int64),
+    )
+    ends = np.cumsum(widths) - len(block.probabilities)
+    require(_sum_to_one(block.probabilities, widths[ends <= 0]), "tables")
+    require(_finite(block.regressions, block.origin), "regressions")
+    require((block.regressions[ends[ends > 0] - 1] > 0).all(), "variances")
+
+
+@check.register
+def _(block: FactorBlock) -> None:
+    require(block.n_components and all(size > 0 for size in block.cardinalities), "components")
+    require(_sum_to_one(block.probabilities, block.cardinalities), "tables")
+    require(_finite(block.means, block.loadings, block.noise), "covariances")
+
+
+@check.register
+def _(bins: Bins) -> None:
+    require(bins.edges and all(e.ndim == 1 and 1 < len(e) < 2**15 for e in bins.edges), "bins")
+    require(_finite(*bins.edges) and (bins.widths > 0).all(), "bins")
+
+
+@check.register
+def _(warp: Warp) -> None:
+    positive = np.stack([warp.width, warp.scale])
+    rest = np.stack([warp.origin, warp.centre, warp.lowest, warp.highest])
+    require(positive.shape[1:] == rest.shape[1:] and rest.ndim == 2, "scale")
+    require(_finite(positive, rest[:2]) and (positive > 0).all(), "scale")
+    require((warp.lowest <= warp.highest).all(), "scale")
+
+
+@check.register
+def _(mixture: Mixture) -> None:
+    n_components = sum(block.n_components for block in mixture.blocks)
+    require(mixture.groups.shape == mixture.log_weights.shape == (n_components,), "components")
+    n_groups = len(mixture.log_prior)
+    require(n_groups and set(mixture.groups) == set(range(n_groups)), "groups")
+    require(mixture.log_prior.ndim == 1, "prior")
+    require(_sum_to_one(np.exp(mixture.log_prior), [n_groups]), "prior")
+    by_group = np.exp(mixture.log_weights[np.argsort(mixture.groups)])
+    require(_sum_to_one(by_group, np.bincount(mixture.groups)), "weights")
+
+
+@check.register
+def _(model: Ensemble) -> None:
+    require(len({len(member.log_prior) for member in model.members}) == 1, "members")
+    require(model.shares.shape == model.sharpness.shape == (len(model.members),), "members")
+    require(_sum_to_one(model.shares, [len(model.members)]), "shares")
+    require(_finite(model.sharpness) and (model.sharpness >= 0).all(), "sharpness")
+
+
+@check.register
+def _(pooled: Pooled) -> None:
+    require(_finite(pooled.total_weight, pooled.counts, pooled.origin, pooled.sums), "statistics")
+    require(pooled.origin.ndim == 1 and pooled.sums.shape == (3, len(pooled.origin)), "statistics")
+    require(pooled.total_weight > 0 and (pooled.counts >= 0).all(), "statistics")
+
+
+@check.register
+def _(expectation: Expectation) -> None:
+    mass, statistics = expectation.mass, expectation.statistics
+    require(mass.shape == (len(statistics),) and _finite(mass) and (mass >= 0).all(), "statistics")
+    require(all(_finite(*arrays) for arrays in statistics), "statistics")
+
+
+@check.register
+def _(fit: GraphFit) -> None:
+    blocks, statistics = fit.mixture.blocks, fit.expectation.statistics
+    require(
+        len(statistics) == (1 if isinstance(blocks[0], ClampedBlock) else len(blocks)), "statistics"
+    )
+    for block, (counts, moments) in zip(blocks, statistics, strict=False):
+        layout = block.network(0).layout
+        require(counts.shape == (layout.table_starts[-1],) and (counts >= 0).all(), "statistics")
+        require(moments.shape == (layout.moment_starts[-1],), "statistics")
+
+
+@check.register
+def _(fitted: Fitted) -> None:
+    codec, model = fitted.codec, fitted.fit.model
+    n_continuous = len(codec.continuous)
+    for member in model.members:
+        for block in member.blocks:
+            require(_covers(block, codec.cardinalities, n_continuous), "network for its columns")
+    require(len(model.warp.origin) in (0, n_continuous), "scale")
+    require(fitted.classes is None or fitted.classes.shape == (fitted.n_groups,), "classes")
+    require(all(0 <= column < len(codec.variables) for column in fitted.gapped), "columns")
+    require(set(codec.variables) <= set(fitted.nodes), "nodes")
+    require(0 <= fitted.seed < 2**63, "seed")
+
+
+def _covers(block: Any, cardinalities: tuple[int, ...], n_continuous: int) -> bool:
+    """Whether a block can be conditioned on rows with these columns."""
+    match block:
+        case GraphBlock(layout=layout):
+            own = layout.cardinalities[: len(cardinalities)]
+            return own == cardinalities and layout.n_continuous >= n_continuous
+        case FactorBlock():
+            return block.cardinalities == cardinalities and block.means.shape[1] == n_continuous
+        case ClampedBlock(graph=graph):
+            target = graph.layout.cardinalities[len(cardinalities) :][:1]
+            is_valid = 0 <= block.state < sum(target) and _finite(block.log_share)
+            return is_valid and _covers(graph, cardinalities + target, n_continuous)
+        case BinnedBlock(tables=tables, bins=bins):
+            return len(bins.edges) == n_continuous and _covers(
+                tables, cardinalities + bins.sizes, 0
+            )
+    return False

@@ -1,0 +1,62 @@
+"""Whether the fields of a dataclass hold what their annotations say."""
+
+from __future__ import annotations
+
+import functools
+import typing
+from collections.abc import Callable, Hashable
+from numbers import Integral, Real
+from types import UnionType
+from typing import Any
+
+import numpy as np
+
+_Test = Callable[[Any], bool]
+
+_NUMBERS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_}
+
+
+def check_fields(cls: type, parts: dict[str, Any]) -> None:
+    for name, test in _tests(cls).items():
+        if name in parts and not test(parts[name]):
+            raise ValueError(f"{cls.__name__}.{name} has the wrong type")
+
+
+@functools.cache
+def _tests(cls: type) -> dict[str, _Test]:
+    return {name: _test_for(hint) for name, hint in typing.get_type_hints(cls).items()}
+
+
+def _test_for(hint: Any) -> _Test:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if hint in (Any, Hashable):
+        return lambda _: True
+    if origin in (UnionType, typing.Union):
+        options = list(map(_test_for, arguments))
+        return lambda value: any(test(value) for test in options)
+    if origin is tuple:
+        return _tuple_test(arguments)
+    if origin is np.ndarray:
+        return _array_test(typing.get_args(arguments[1])[0])
+    if getattr(hint, "_is_protocol", False):
+        members = [name for name in vars(hint) if not name.startswith("_")]
+        return lambda value: all(hasattr(type(value), name) for name in members)
+    expected = _NUMBERS.get(hint, origin or hint)
+    return lambda value: type(value) is hint or isinstance(value, expected)
+
+
+def _tuple_test(arguments: tuple[Any, ...]) -> _Test:
+    if arguments[-1] is Ellipsis:
+        test = _test_for(arguments[0])
+        return lambda value: isinstance(value, tuple) and all(map(test, value))
+    tests = list(map(_test_for, arguments))
+    return lambda value: (
+        isinstance(value, tuple)
+        and len(value) == len(tests)
+        and all(test(item) for test, item in zip(tests, value, strict=True))
+    )
+
+
+def _array_test(scalar: Any) -> _Test:
+    expected = object if scalar is Any else typing.get_origin(scalar) or scalar
+    return lambda value: isinstance(value, np.ndarray) and issubclass(value.dtype.type, expected)

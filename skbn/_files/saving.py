@@ -1,0 +1,42 @@
+"""A model to a file and back."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skbn._files.archive import read_archive, write_archive
+from skbn._files.models import ESTIMATORS
+from skbn._files.tree import Decoder, encode
+from skbn._formats.disk import FilePath
+from skbn._model.network import BayesianNetwork
+
+_MODELS = (BayesianNetwork, *ESTIMATORS.values())
+# What constructors raise when a file hands them the wrong things.
+_MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError)
+
+
+def write_model(model: Any, path: FilePath) -> None:
+    if type(model) not in _MODELS:
+        names = ", ".join(cls.__name__ for cls in _MODELS)
+        raise ValueError(
+            f"save takes a model ({names}) and then a path, not a {type(model).__name__}. "
+            "For a pipeline or a subclass, use joblib.dump."
+        )
+    arrays: list[bytes] = []
+    write_archive(path, encode(model, arrays), arrays)
+
+
+def read_model(path: Path) -> Any:
+    tree, arrays = read_archive(path)
+    decoder = Decoder(arrays)
+    try:
+        with np.errstate(all="ignore"):
+            model = decoder.decode(tree)
+    except _MISFITS as error:
+        raise ValueError(f"its contents are damaged: {error!s:.300}") from error
+    if type(model) not in _MODELS or len(decoder.unread):
+        raise ValueError("its contents are damaged: they are not one model.")
+    return model
