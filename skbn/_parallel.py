@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -16,6 +18,7 @@ Result = TypeVar("Result")
 _CHUNK_CELLS = 2**19
 _MAX_CHUNK_ROWS = 2**13
 _MIN_CHUNK_ROWS = 64
+_TASKS_PER_THREAD = 4  # in flight on a cluster
 
 
 def chunks(n_rows: int, row_size: int) -> list[slice]:
@@ -37,20 +40,9 @@ class Workers:
         Pass ``map`` as many items as were shared, each a stand-in or a tuple that holds one.
         """
         client = _dask_client()
-        if client is None or self._is_serial(items):
+        if client is None or not self._may_spread(items):
             return items
-        homes = cycle(client.nthreads() or [None])
-        # Scattered data dies with its worker. As a task's result, Dask can restore it.
-        futures = {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            for item in items:
-                if id(item) not in futures:
-                    home = next(homes)
-                    futures[id(item)] = client.submit(
-                        _same, item, pure=False, workers=home, allow_other_workers=bool(home)
-                    )
-        return [futures[id(item)] for item in items]
+        return _share_on_cluster(client, items)
 
     def map(
         self, function: Callable[..., Result], items: Sequence[Any], label: str | None = None
@@ -60,11 +52,15 @@ class Workers:
         On a cluster the function is sent with every item, so rows belong in the items.
         """
         results: Iterable[Result]
-        if self._is_serial(items):
+        if not self._may_spread(items):
+            results = map(function, items)
+        elif client := _dask_client():
+            results = _map_on_cluster(client, function, items)
+        elif effective_n_jobs(self.n_jobs) == 1:
             results = map(function, items)
         else:
-            pool = Parallel(self.n_jobs, prefer="threads", return_as="generator", batch_size=1)
-            results = pool(delayed(_call)(function, [item]) for item in items)
+            pool = Parallel(self.n_jobs, prefer="threads", return_as="generator")
+            results = pool(delayed(function)(item) for item in items)
         return iter(self.progress(results, label, len(items)))
 
     def progress(self, steps: Iterable[Result], label: str | None, total: int) -> Iterable[Result]:
@@ -75,11 +71,8 @@ class Workers:
         bar: Iterable[Result] = tqdm(steps, label, total, leave=False)
         return bar
 
-    def _is_serial(self, items: Sequence[Any]) -> bool:
-        if len(items) <= 1 or self.n_jobs == 1:
-            return True
-        # A cluster may shrink to one worker between ``share`` and ``map``.
-        return _dask_client() is None and effective_n_jobs(self.n_jobs) == 1
+    def _may_spread(self, items: Sequence[Any]) -> bool:
+        return len(items) > 1 and self.n_jobs != 1 and not _is_dask_task()
 
 
 def _dask_client() -> Any:
@@ -87,10 +80,49 @@ def _dask_client() -> Any:
     return getattr(get_active_backend()[0], "client", None)
 
 
+def _is_dask_task() -> bool:
+    """Whether the caller, a grid search for one, has already spread its fits over the cluster."""
+    if _dask_client() is None:
+        return False
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
+
+
+def _share_on_cluster(client: Any, items: Sequence[Any]) -> list[Any]:
+    """Scattered data would die with its worker. The result of a task is restored by Dask."""
+    distinct = {id(item): item for item in items}
+    homes = cycle(client.nthreads() or [None])
+    futures = {
+        key: _submit(client, _same, item, workers=home, allow_other_workers=bool(home))
+        for (key, item), home in zip(distinct.items(), homes, strict=False)
+    }
+    return [futures[id(item)] for item in items]
+
+
+def _map_on_cluster(
+    client: Any, function: Callable[..., Result], items: Sequence[Any]
+) -> Iterator[Result]:
+    """Not through ``Parallel``, which runs here, far from shared items, once one worker is left."""
+    ahead = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1)
+    pending: deque[Any] = deque()
+    for item in items:
+        pending.append(_submit(client, function, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _submit(client: Any, function: Callable[..., Any], item: Any, **placement: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # it advises scattering
+        return client.submit(function, item, key=f"skbn-{uuid4().hex}", **placement)
+
+
 def _same(item: Result) -> Result:
     return item
-
-
-def _call(function: Callable[..., Result], arguments: list[Any]) -> Result:
-    """joblib would scatter a bare array, which then could be lost with a worker; not a list."""
-    return function(*arguments)

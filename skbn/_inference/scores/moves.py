@@ -17,6 +17,8 @@ class Board(NamedTuple):
     parents: Ints
     mirrors: Ints  # the same edge, reversed
     present: Bools
+    chosen: Ints  # from each child's start on: its present edges
+    n_chosen: Ints  # one per node
     gains: Floats  # what toggling the edge adds to its child's score; -inf where not allowed
     tabu: Ints  # the turn from which the edge may be toggled again
     cyclic: Bools  # absent edges that are known to close a cycle
@@ -35,9 +37,10 @@ def _closes_cycle(board: Board, edge: int) -> bool:
     while depth:
         depth -= 1
         node = board.stack[depth]
-        for entry in range(board.starts[node], board.starts[node + 1]):
+        for place in range(board.starts[node], board.starts[node] + board.n_chosen[node]):
+            entry = board.chosen[place]
             ancestor = board.parents[entry]
-            if board.present[entry] and entry != mirror and not board.seen[ancestor]:
+            if entry != mirror and not board.seen[ancestor]:
                 if ancestor == child:
                     return True
                 board.seen[ancestor] = True
@@ -46,23 +49,29 @@ def _closes_cycle(board: Board, edge: int) -> bool:
     return False
 
 
-@kernel
-def best_move(board: Board, turn: int, tolerance: float) -> int:
-    """The best edge to toggle, or -1. Adding an edge whose mirror is present reverses that one.
-
-    A later edge must win by ``tolerance``, so that rounding cannot decide between equals.
-    """
+@step
+def _most_gainful(board: Board, first: int, last: int, turn: int, tolerance: float) -> int:
     best, to_beat = -1, -np.inf
-    for edge in range(len(board.parents)):
+    for edge in range(first, last):
         gain, mirror = board.gains[edge], board.mirrors[edge]
         if board.present[mirror]:
             gain += board.gains[mirror]
         elif not board.present[edge] and gain <= tolerance:
-            continue  # the edges that cost least to add are those that lead nowhere
-        if gain <= to_beat or board.tabu[edge] > turn or board.cyclic[edge]:
-            continue
-        if not board.present[edge] and _closes_cycle(board, edge):
-            board.cyclic[edge] = True
-        else:
+            continue  # going downhill by the cheapest additions leads nowhere
+        if gain > to_beat and board.tabu[edge] <= turn and not board.cyclic[edge]:
             best, to_beat = edge, gain + tolerance
     return best
+
+
+@kernel
+def best_move(board: Board, first: int, last: int, turn: int, tolerance: float) -> int:
+    """The best edge in ``range(first, last)`` to toggle, or -1.
+
+    Adding an edge whose mirror is present reverses that one. A later edge must win by
+    ``tolerance``, so that rounding cannot decide between equals.
+    """
+    while True:
+        edge = _most_gainful(board, first, last, turn, tolerance)
+        if edge < 0 or board.present[edge] or not _closes_cycle(board, edge):
+            return edge
+        board.cyclic[edge] = True

@@ -8,6 +8,7 @@ import numpy as np
 
 from skbn._arrays import Bools, Floats, Ints
 from skbn._inference.jit import allocating_kernel, step
+from skbn._inference.scores.counts import MAX_CELLS
 
 
 @step
@@ -28,11 +29,65 @@ def _residual(moments: Floats, configuration: int) -> float:
 
 
 @step
-def _product(values: Floats, first: int, second: int) -> float:
-    total = 0.0
-    for row in range(values.shape[1]):
-        total += values[first, row] * values[second, row]
-    return total
+def _score(moments: Floats, total_weight: float) -> float:
+    """BIC. Each configuration has as many parameters as the moments have rows."""
+    score = -math.log(max(total_weight, 1.0)) / 2 * moments.shape[0] * moments.shape[1]
+    for configuration in range(len(moments)):
+        weight = moments[configuration, 0, 0]
+        score -= weight / 2 * math.log(_residual(moments, configuration) / (weight + 1))
+    return score
+
+
+@step
+def _dot(one: Floats, two: Floats) -> float:
+    even = odd = 0.0  # two sums do not wait for each other
+    for pair in range(len(one) // 2):
+        even += one[2 * pair] * two[2 * pair]
+        odd += one[2 * pair + 1] * two[2 * pair + 1]
+    return even + odd + (one[len(one) - 1] * two[len(one) - 1] if len(one) % 2 else 0.0)
+
+
+@step
+def _add_products(
+    values: Floats, members: Ints, configurations: Ints, i: int, j: int, moments: Floats
+) -> None:
+    one, two = values[members[i]], values[members[j]]
+    if len(moments) == 1:
+        moments[0, i, j] = _dot(one, two)
+        return
+    for row in range(len(one)):
+        moments[np.uint32(configurations[row]), i, j] += one[row] * two[row]
+
+
+@step
+def _configure(
+    codes: Ints, cardinalities: Ints, candidates: Ints, present: Bools, toggle: int, out: Ints
+) -> int:
+    """Number each row's configuration, with one candidate toggled, and return how many exist."""
+    count = 1
+    for row in range(len(out)):
+        out[row] = 0
+    for slot in range(len(candidates)):
+        if candidates[slot] < len(cardinalities) and present[slot] != (slot == toggle):
+            states = codes[candidates[slot]]
+            for row in range(len(out)):
+                out[row] += count * states[row]
+            count *= cardinalities[candidates[slot]]
+    return count
+
+
+@step
+def _list_members(
+    child: int, n_categorical: int, candidates: Ints, present: Bools, toggle: int, members: Ints
+) -> int:
+    """List the rows of ``values`` in a family: ones, parents, child. Return their number."""
+    width = 1
+    for slot in range(len(candidates)):
+        if candidates[slot] >= n_categorical and present[slot] != (slot == toggle):
+            members[width] = candidates[slot] - n_categorical + 1
+            width += 1
+    members[width] = child - n_categorical + 1
+    return width + 1
 
 
 @allocating_kernel
@@ -52,48 +107,42 @@ def score_continuous(
     ``toggled`` receives the score with each ``wanted`` candidate added or removed. ``values`` has
     a row of ones, then one row per standardized column, all times the root of the weights.
     """
-    n_categorical, n_rows = len(cardinalities), values.shape[1]
+    n_categorical, none = len(cardinalities), len(candidates)
     members = np.zeros(len(candidates) + 2, np.int64)
-    configurations = np.empty(n_rows, np.int64)
-    score = 0.0
-    for toggle in range(len(candidates) + 1):  # the last toggles nothing
-        if toggle < len(candidates) and not wanted[toggle]:
-            continue
-        n_configurations, width = 1, 1
-        for row in range(n_rows):
-            configurations[row] = 0
-        for slot in range(len(candidates)):
-            parent = candidates[slot]
-            if present[slot] == (slot == toggle):
-                continue
-            if parent >= n_categorical:
-                members[width] = parent - n_categorical + 1
-                width += 1
-                continue
-            for row in range(n_rows):
-                configurations[row] += n_configurations * codes[parent, row]
-            n_configurations *= cardinalities[parent]
-        members[width] = child - n_categorical + 1
-        width += 1
+    configurations, others = (
+        np.empty(values.shape[1], np.int32),
+        np.empty(values.shape[1], np.int32),
+    )
+    count = _configure(codes, cardinalities, candidates, present, none, configurations)
+    width = _list_members(child, n_categorical, candidates, present, none, members)
+    family = np.zeros((count, width, width))
+    places = np.zeros(len(values), np.int32)  # in the family, counted from 1
+    for i in range(width):
+        places[members[i]] = i + 1
+        for j in range(i + 1):
+            _add_products(values, members, configurations, i, j, family)
 
-        # BIC approves of any regression that has about as many parameters as rows.
-        n_parameters = n_configurations * width
-        adding = toggle < len(candidates) and not present[toggle]
-        if adding and n_parameters > min(total_weight / 2, 2**16):
+    for slot in range(len(candidates)):
+        if not wanted[slot]:
             continue
-        moments = np.zeros((n_configurations, width, width))
+        regroups = candidates[slot] < n_categorical
+        count = len(family)
+        if regroups:
+            count = _configure(codes, cardinalities, candidates, present, slot, others)
+        width = _list_members(child, n_categorical, candidates, present, slot, members)
+        # BIC approves of any regression that has about as many parameters as rows.
+        if not present[slot] and count * width > min(total_weight / 2, MAX_CELLS):
+            continue
+        moments = np.zeros((count, width, width))
         for i in range(width):
             for j in range(i + 1):
-                first, second = members[i], members[j]
-                if n_configurations == 1:
-                    moments[0, i, j] = _product(values, first, second)
+                one, two = places[members[i]], places[members[j]]
+                if regroups or not (one and two):
+                    _add_products(
+                        values, members, others if regroups else configurations, i, j, moments
+                    )
                     continue
-                for row in range(n_rows):
-                    moments[configurations[row], i, j] += values[first, row] * values[second, row]
-        score = -math.log(max(total_weight, 1.0)) / 2 * n_parameters
-        for configuration in range(n_configurations):
-            weight = moments[configuration, 0, 0]
-            score -= weight / 2 * math.log(_residual(moments, configuration) / (weight + 1))
-        if toggle < len(candidates):
-            toggled[toggle] = score
-    return score
+                for configuration in range(count):
+                    moments[configuration, i, j] = family[configuration, one - 1, two - 1]
+        toggled[slot] = _score(moments, total_weight)
+    return _score(family, total_weight)

@@ -17,6 +17,7 @@ from skbn._learning.training import Training
 _MAX_PAIRS = 2**14  # all pairs of up to 128 columns; the strongest of a wider table
 _LEAST_PARTNERS = 16
 _MAX_RESTARTS = 30
+_WINDOW = 256  # a wider graph is climbed this many children at a time, without restarts
 _TABU_TURNS = 15
 _PATIENCE = 15  # moves without a new best graph that end a climb
 
@@ -41,8 +42,10 @@ def search_graph(
         pairs = np.vstack([strongest_pairs(training, n_partners)[0], *known])
     edges = Candidates(pairs, training.cardinalities, n_nodes, constraints)
     climber = _Climber(_Scorer(training, edges, constraints), edges)
-    climber.climb(edges.mark(known))
-    if rng is not None:
+    climber.climb(edges.mark(known), range(min(n_nodes, _WINDOW)))
+    for first in range(_WINDOW, n_nodes, _WINDOW):
+        climber.climb(climber.best, range(first, min(n_nodes, first + _WINDOW)))
+    if rng is not None and n_nodes <= _WINDOW:
         for _ in range(min(n_nodes // 3 + 2, _MAX_RESTARTS)):
             climber.restart(rng)
     return edges.layout(climber.best)
@@ -114,6 +117,8 @@ class _Climber:
             edges.parents,
             edges.mirrors,
             present=edges.required.copy(),
+            chosen=np.zeros(n_edges, np.int64),
+            n_chosen=np.zeros(n_nodes, np.int64),
             gains=np.zeros(n_edges),
             tabu=np.zeros(n_edges, np.int64),
             cyclic=np.zeros(n_edges, bool),
@@ -124,8 +129,8 @@ class _Climber:
         self.scores = np.full(n_nodes, np.nan)
         self.best, self.best_score = self.board.present.copy(), -np.inf
 
-    def climb(self, start: Bools, banned: Ints | None = None) -> None:
-        """Take the best allowed move, downhill too, until patience runs out."""
+    def climb(self, start: Bools, children: range, banned: Ints | None = None) -> None:
+        """Take the best move into these children, downhill too, until patience runs out."""
         board = self.board
         stale = np.isnan(self.scores)
         stale[self.edges.children[start != board.present]] = True
@@ -135,11 +140,15 @@ class _Climber:
         for child in np.flatnonzero(stale).tolist():
             self._rescore(child)
 
+        first, last = board.starts[[children.start, children.stop]].tolist()
         peak, peak_score, peak_turn, turn = start, self.scores.sum(), 0, 0
-        while (
-            turn - peak_turn < _PATIENCE and (edge := best_move(board, turn, self.tolerance)) >= 0
-        ):
+        while turn - peak_turn < _PATIENCE:
+            edge = best_move(board, first, last, turn, self.tolerance)
+            if edge < 0:
+                break
             turn += 1
+            if board.present[edge] or board.present[board.mirrors[edge]]:
+                board.cyclic[first:last] = False
             self._toggle(edge, turn)
             if (score := self.scores.sum()) > peak_score + self.tolerance:
                 peak, peak_score, peak_turn = board.present.copy(), score, turn
@@ -155,20 +164,19 @@ class _Climber:
             cut = movable[(edges.parents[movable] == node) | (edges.children[movable] == node)]
             start = self.best.copy()
             start[cut] = False
-            self.climb(start, banned=cut)
+            self.climb(start, range(edges.n_nodes), banned=cut)
 
     def _toggle(self, edge: int, turn: int) -> None:
         board = self.board
         mirror = board.mirrors[edge]
-        if board.present[edge] or board.present[mirror]:
-            board.cyclic[:] = False
         for changed in (edge, mirror) if board.present[mirror] else (edge,):
             board.present[changed] ^= True
             self._rescore(int(self.edges.children[changed]))
         board.tabu[edge] = board.tabu[mirror] = turn + _TABU_TURNS
 
     def _rescore(self, child: int) -> None:
-        span = self.spans[child]
-        self.scores[child], self.board.gains[span] = self.scorer(
-            child, span, self.board.present[span]
-        )
+        board, span = self.board, self.spans[child]
+        present = board.present[span]
+        self.scores[child], board.gains[span] = self.scorer(child, span, present)
+        chosen = present.nonzero()[0] + span.start
+        board.chosen[span][: len(chosen)], board.n_chosen[child] = chosen, len(chosen)
