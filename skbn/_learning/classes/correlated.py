@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skbn._arrays import MISSING, Floats
@@ -12,7 +14,7 @@ from skbn._learning.training import Training
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture
 
-RANK = dict(most=40, fill=3, least=0.01)
+RANK = dict(most=40, fill=3, least=0.01, borrow=1.0)
 
 
 def principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
@@ -44,40 +46,51 @@ def _factorize(residuals: Floats, weights: Floats, unexplained: Floats) -> Covar
     return Covariance(loadings, noise)
 
 
-def completed(training: Training) -> tuple[Floats, Floats]:
-    """Standardized values with gaps filled, blind to labels; and the variance each column lost."""
+class Filling(NamedTuple):
+    """Values without gaps, and the variance that each column lost by being filled."""
+
+    values: Floats
+    lost: Floats
+
+
+def completed(training: Training) -> Filling:
+    """Fill the standardized values from their principal factors, blind to the labels."""
     gaps = np.isnan(training.rows.values)
     values, lost = np.where(gaps, 0.0, training.rows.values), gaps.mean(axis=0)
     if gaps.any() and gaps.shape[1] > 1:
         patterns = Patterns.of(gaps)
         for _ in range(RANK["fill"]):
-            values, variances = _factorize(values, training.weights, lost).complete(
-                values, patterns
-            )
+            covariance = _factorize(values, training.weights, lost)
+            values, variances = covariance.complete(values, patterns)
             lost = np.average(variances, axis=0, weights=training.weights)
-    return values, lost
+    return Filling(values, lost)
 
 
 @dataclass(frozen=True)
 class Discriminant:
-    """Class means, and the covariance about them."""
+    """Class means, and the covariance about them: one for all classes, or one for each."""
 
     means: Floats
-    covariance: Covariance
+    covariances: list[Covariance]
 
     @classmethod
-    def fit(cls, filled: Training, lost: Floats) -> Discriminant:
+    def fit(cls, filled: Training, lost: Floats, shared: bool) -> Discriminant:
+        """A class's own covariance also gets pseudo-rows from all classes."""
         labelled = filled[filled.labels != MISSING]
         values, labels, weights = labelled.rows.values, labelled.labels, labelled.weights
         members = (labels == np.arange(filled.n_groups)[:, None]) * weights
-        means = members @ values / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
-        return cls(means, _factorize(values - means[labels], weights, lost))
+        totals = members.sum(axis=1, keepdims=True)
+        means = members @ values / np.where(totals > 0, totals, 1)
+        borrowed = weights * (RANK["borrow"] * values.shape[1] / weights.sum())
+        weightings = [weights] if shared else members + borrowed
+        residuals = values - means[labels]
+        return cls(means, [_factorize(residuals, each, lost) for each in weightings])
 
     def mixture(self, naive: Mixture, ridge: float) -> Mixture:
         """Replace the continuous part of naive networks. A larger ridge weakens the factors."""
         (block,) = naive.blocks
         assert isinstance(block, FactorBlock)
-        loadings = self.covariance.loadings[None] / np.sqrt(1 + ridge)
-        noise = (self.covariance.noise[None] + ridge) / (1 + ridge)
+        loadings = np.stack([each.loadings for each in self.covariances]) / np.sqrt(1 + ridge)
+        noise = (np.stack([each.noise for each in self.covariances]) + ridge) / (1 + ridge)
         block = replace(block, means=self.means, loadings=loadings, noise=noise)
         return replace(naive, blocks=(block,))

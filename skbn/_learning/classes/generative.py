@@ -95,10 +95,14 @@ def fit_naive(training: Training, log_prior: Floats, settings: Settings) -> Star
 
 
 def fit_latent(
-    training: Training, naive: Networks, size: int, log_prior: Floats, settings: Settings
+    training: Training,
+    naive: Networks,
+    size: int,
+    log_prior: Floats,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> Start:
     """``size`` networks for each class, shrunk towards its naive one, from a random start."""
-    rng = np.random.default_rng(settings.options.seed)
     rows_each = class_weights(training)[:, None, None] / size
     strength = np.clip(M2["rate"] * rows_each, M2["low"], M2["high"])
     prior = Prior(naive, strength, strength * M2["cont"], tied=False)

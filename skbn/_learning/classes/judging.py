@@ -45,17 +45,16 @@ class Judge:
         scores -= scores.max(axis=1, keepdims=True)
         sharpness = self._best_sharpness(scores)
         loss = self._loss(sharpness * scores)[0] / max(self._weights.sum(), 1)
-        return Verdict(scores, sharpness, loss)
+        return Verdict(scores, sharpness, float(loss))
 
     def pool(self, verdicts: Sequence[Verdict]) -> tuple[Floats, float]:
-        """The best power of each member's likelihood, zero for the idle, and the mean log loss."""
-        sharpness = np.array([verdict.sharpness for verdict in verdicts])
+        """The best weight on each sharpened member, zero for the idle; and the mean log loss."""
         scores = np.stack([verdict.sharpness * verdict.scores for verdict in verdicts], axis=-1)
         weights = self._best_weights(scores)
         useful = weights >= _LEAST_SHARE * weights.sum()
         if not useful.all():
             weights[useful], weights[~useful] = self._best_weights(scores[..., useful]), 0
-        return weights * sharpness, self._loss(scores @ weights)[0] / max(self._weights.sum(), 1)
+        return weights, float(self._loss(scores @ weights)[0] / max(self._weights.sum(), 1))
 
     @cached_property
     def _labels(self) -> Ints:

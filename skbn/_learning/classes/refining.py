@@ -8,14 +8,13 @@ statistics with the labels and without. All folds climb together, sharing each b
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skbn._arrays import MISSING, Array, Floats, Ints, Rows, starts_of
+from skbn._arrays import Array, Floats, Ints, Rows, starts_of
 from skbn._learning.classes.folds import Folds
 from skbn._learning.classes.generative import LEAST_VARIANCE, Start
 from skbn._learning.classes.networks import Networks, normalized
