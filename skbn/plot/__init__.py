@@ -1,0 +1,17 @@
+"""Pictures of networks, explanations, convergence and imputed cells. Needs the ``plot`` extra."""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ImportError("skbn.plot needs matplotlib: pip install 'skbn[plot]'")
+
+from skbn.plot._charts import plot_convergence, plot_explanation, plot_imputation
+from skbn.plot._network import plot_network, plot_networks
+
+__all__ = [
+    "plot_convergence",
+    "plot_explanation",
+    "plot_imputation",
+    "plot_network",
+    "plot_networks",
+]
