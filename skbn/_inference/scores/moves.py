@@ -49,20 +49,6 @@ def _closes_cycle(board: Board, edge: int) -> bool:
     return False
 
 
-@step
-def _most_gainful(board: Board, first: int, last: int, turn: int, tolerance: float) -> int:
-    best, to_beat = -1, -np.inf
-    for edge in range(first, last):
-        gain, mirror = board.gains[edge], board.mirrors[edge]
-        if board.present[mirror]:
-            gain += board.gains[mirror]
-        elif not board.present[edge] and gain <= tolerance:
-            continue  # going downhill by the cheapest additions leads nowhere
-        if gain > to_beat and board.tabu[edge] <= turn and not board.cyclic[edge]:
-            best, to_beat = edge, gain + tolerance
-    return best
-
-
 @kernel
 def best_move(board: Board, first: int, last: int, turn: int, tolerance: float) -> int:
     """The best edge in ``range(first, last)`` to toggle, or -1.
@@ -70,8 +56,17 @@ def best_move(board: Board, first: int, last: int, turn: int, tolerance: float) 
     Adding an edge whose mirror is present reverses that one. A later edge must win by
     ``tolerance``, so that rounding cannot decide between equals.
     """
-    while True:
-        edge = _most_gainful(board, first, last, turn, tolerance)
-        if edge < 0 or board.present[edge] or not _closes_cycle(board, edge):
-            return edge
-        board.cyclic[edge] = True
+    best, to_beat = -1, -np.inf
+    for edge in range(first, last):
+        gain, mirror = board.gains[edge], board.mirrors[edge]
+        if board.present[mirror]:
+            gain += board.gains[mirror]
+        elif gain <= tolerance and not board.present[edge]:
+            continue  # going downhill by the cheapest additions leads nowhere
+        if gain <= to_beat or board.tabu[edge] > turn or board.cyclic[edge]:
+            continue
+        if board.present[edge] or not _closes_cycle(board, edge):
+            best, to_beat = edge, gain + tolerance
+        else:
+            board.cyclic[edge] = True
+    return best

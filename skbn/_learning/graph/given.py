@@ -8,54 +8,61 @@ from functools import partial
 import numpy as np
 
 from skbn._learning.em import Fit, best_fit, best_of
-from skbn._learning.graph.clusters import Trials, is_unlabelled
-from skbn._learning.graph.families import Families
 from skbn._learning.graph.parameters import MStep, mixture_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.spec import Given
+from skbn._learning.graph.trials import Trials, is_unlabelled
 from skbn._learning.training import Settings, Training
-from skbn._model.graph_block import GraphBlock
 from skbn._model.mixture import Mixture
 
-_TRIAL_STEPS = 20
+_TRIAL_STEPS = 50
+_TRIAL_TOLERANCE = 0.01  # of tol: EM gains very little at first, until the hidden states part
 
 
 def learn_given(
     graphs: tuple[Given, ...], hidden: tuple[int, ...], training: Training, settings: Settings
 ) -> Fit:
     """Fit one graph for all groups, or one for each. Restarts are made only where starts differ."""
-    attempt = partial(_attempt, graphs * (training.n_groups // len(graphs)), hidden)
-    if is_unlabelled(training) or (hidden and not all(graph.start for graph in graphs)):
-        return best_of(attempt, training, settings)
-    return attempt(training, settings)
+    graphs = graphs * (training.n_groups // len(graphs))
+    step = MStep([graph.layout for graph in graphs], Pooled.of(training), settings.alpha)
+    if is_unlabelled(training) or any(set(hidden) - set(graph.start) for graph in graphs):
+        return best_of(partial(_attempt, step, graphs, hidden), training, settings)
+    rng = np.random.default_rng(settings.options.seed)
+    return step.fit(_start(step, graphs, hidden, rng), training, settings)
 
 
 def _attempt(
-    graphs: tuple[Given, ...], hidden: tuple[int, ...], training: Training, settings: Settings
+    step: MStep,
+    graphs: tuple[Given, ...],
+    hidden: tuple[int, ...],
+    training: Training,
+    settings: Settings,
 ) -> Fit:
+    """Follow several random starts a short way, on a sample, and the best of them to the end."""
     rng = np.random.default_rng(settings.options.seed)
-    step = MStep([graph.layout for graph in graphs], Pooled.of(training), settings.alpha)
-    pairs = zip(graphs, step.families, strict=True)
-    start = mixture_of([_start(graph, families, hidden, rng) for graph, families in pairs])
+    trials, start = Trials(training, rng), partial(_start, step, graphs, hidden, rng)
     if is_unlabelled(training):
-        start = _start_clusters(step, start, Trials(training, rng), settings)
-    return step.fit(start, training, settings)
+        seeds = [trials.by_distance(), *trials.at_random()]
+        starts = [step.once(rows, settings, start()) for rows in seeds]
+    else:
+        starts = [start() for _ in range(trials.count)]
+    steps = min(settings.max_iter, _TRIAL_STEPS)
+    brief = replace(settings, max_iter=steps, tol=settings.tol * _TRIAL_TOLERANCE)
+    if len(starts) > 1:
+        starts = [best_fit([step.fit(each, trials.sample, brief) for each in starts]).mixture]
+    return step.fit(starts[0], training, settings)
 
 
 def _start(
-    graph: Given, families: Families, hidden: tuple[int, ...], rng: np.random.Generator
-) -> GraphBlock:
-    block = families.scattered(hidden, rng) if hidden else families.independent()
-    for node, lines in graph.start.items():
-        if node < graph.layout.n_categorical:
-            graph.layout.table(block.probabilities, node)[:] = lines
-        else:
-            graph.layout.regression(block.regressions, node)[:] = lines
-    return block
-
-
-def _start_clusters(step: MStep, start: Mixture, trials: Trials, settings: Settings) -> Mixture:
-    brief = replace(settings, max_iter=min(settings.max_iter, _TRIAL_STEPS))
-    seeds = [trials.by_distance(), *trials.at_random()]
-    fits = [step.fit(step.once(rows, settings, start), trials.sample, brief) for rows in seeds]
-    return best_fit(fits).mixture
+    step: MStep, graphs: tuple[Given, ...], hidden: tuple[int, ...], rng: np.random.Generator
+) -> Mixture:
+    blocks = []
+    for graph, families in zip(graphs, step.families, strict=True):
+        block = families.scattered(hidden, rng) if hidden else families.independent()
+        for node, lines in graph.start.items():
+            if node < graph.layout.n_categorical:
+                graph.layout.table(block.probabilities, node)[:] = lines
+            else:
+                graph.layout.regression(block.regressions, node)[:] = lines
+        blocks.append(block)
+    return mixture_of(blocks)

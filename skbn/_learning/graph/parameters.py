@@ -52,7 +52,7 @@ class MStep:
         self.pooled, self.past = pooled, past
 
     def __call__(self, _: Mixture | None, expectation: Expectation) -> tuple[Mixture, float]:
-        self._latest = total = expectation + self.past if self.past else expectation
+        total = self._with_past(expectation)
         blocks = list(map(Families.estimate, self.families, total.statistics))
         mixture = mixture_of(blocks, total.mass)
         log_prior = sum(map(Families.log_prior, self.families, blocks))
@@ -68,19 +68,23 @@ class MStep:
 
     def fit(self, start: Mixture, training: Training, settings: Settings) -> GraphFit:
         """EM, or a single counting pass where the statistics do not depend on the start."""
-        learn = self._count if self._counting_suffices(training) else self._iterate
-        return GraphFit(
-            **vars(learn(start, training, settings)), pooled=self.pooled, expectation=self._latest
-        )
+        latest = []
 
-    def _iterate(self, start: Mixture, training: Training, settings: Settings) -> Fit:
-        return run_em(start, self, training, settings)
+        def update(mixture: Mixture, expectation: Expectation) -> tuple[Mixture, float]:
+            latest[:] = [self._with_past(expectation)]
+            return self(mixture, expectation)
 
-    def _count(self, start: Mixture, training: Training, settings: Settings) -> Fit:
-        expectation = e_step(training, settings)(start)
-        mixture, log_prior = self(start, expectation)
-        total = self._log_likelihood(mixture, expectation) + log_prior
-        return Fit(Ensemble.of(mixture), (float(total / training.weights.sum()),), converged=True)
+        if self._counting_suffices(training):
+            counted = e_step(training, settings)(start)
+            mixture, log_prior = update(start, counted)
+            total = self._log_likelihood(mixture, counted) + log_prior
+            fit = Fit(Ensemble.of(mixture), (float(total / training.weights.sum()),), True)
+        else:
+            fit = run_em(start, update, training, settings)
+        return GraphFit(**vars(fit), pooled=self.pooled, expectation=latest[0])
+
+    def _with_past(self, expectation: Expectation) -> Expectation:
+        return expectation + self.past if self.past else expectation
 
     def _log_likelihood(self, mixture: Mixture, counted: Expectation) -> float:
         """The log likelihood of complete, labelled rows that have these statistics."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from skbn._arrays import Bools, Floats, Ints, starts_of
+from skbn._arrays import Bools, Floats, starts_of
 from skbn._inference.layout import Layout
 from skbn._inference.scores.counts import Columns, score_categorical
 from skbn._inference.scores.moves import Board, best_move
@@ -18,8 +18,9 @@ _MAX_PAIRS = 2**14  # all pairs of up to 128 columns; the strongest of a wider t
 _LEAST_PARTNERS = 16
 _MAX_RESTARTS = 30
 _WINDOW = 256  # a wider graph is climbed this many children at a time, without restarts
+_NONE = slice(0)
 _TABU_TURNS = 15
-_PATIENCE = 15  # moves without a new best graph that end a climb
+_PATIENCE = 10  # moves without a new best graph that end a climb
 
 
 def search_graph(
@@ -46,7 +47,7 @@ def search_graph(
     for first in range(_WINDOW, n_nodes, _WINDOW):
         climber.climb(climber.best, range(first, min(n_nodes, first + _WINDOW)))
     if rng is not None and n_nodes <= _WINDOW:
-        for _ in range(min(n_nodes // 3 + 2, _MAX_RESTARTS)):
+        for _ in range(min(n_nodes // 6 + 6, _MAX_RESTARTS)):
             climber.restart(rng)
     return edges.layout(climber.best)
 
@@ -129,14 +130,16 @@ class _Climber:
         self.scores = np.full(n_nodes, np.nan)
         self.best, self.best_score = self.board.present.copy(), -np.inf
 
-    def climb(self, start: Bools, children: range, banned: Ints | None = None) -> None:
-        """Take the best move into these children, downhill too, until patience runs out."""
+    def climb(self, start: Bools, children: range, banned: slice = _NONE, ban: int = 0) -> None:
+        """Take the best move into these children, downhill too, until patience runs out.
+
+        The ``banned`` edges are tabu for the first ``ban`` turns.
+        """
         board = self.board
         stale = np.isnan(self.scores)
         stale[self.edges.children[start != board.present]] = True
         board.present[:], board.tabu[:], board.cyclic[:] = start, 0, False
-        if banned is not None:
-            board.tabu[banned] = len(banned)
+        board.tabu[banned] = ban
         for child in np.flatnonzero(stale).tolist():
             self._rescore(child)
 
@@ -144,8 +147,11 @@ class _Climber:
         peak, peak_score, peak_turn, turn = start, self.scores.sum(), 0, 0
         while turn - peak_turn < _PATIENCE:
             edge = best_move(board, first, last, turn, self.tolerance)
-            if edge < 0:
+            if edge < 0 and turn >= ban:
                 break
+            if edge < 0:
+                turn = peak_turn = ban
+                continue
             turn += 1
             if board.present[edge] or board.present[board.mirrors[edge]]:
                 board.cyclic[first:last] = False
@@ -156,7 +162,7 @@ class _Climber:
             self.best, self.best_score = peak, peak_score
 
     def restart(self, rng: np.random.Generator) -> None:
-        """Cut a random node loose, and bar its old edges until others have had a turn."""
+        """Cut a random node loose, and let it gain children before it may have parents again."""
         edges = self.edges
         movable = np.flatnonzero(self.best & ~edges.required)
         if len(movable):
@@ -164,7 +170,7 @@ class _Climber:
             cut = movable[(edges.parents[movable] == node) | (edges.children[movable] == node)]
             start = self.best.copy()
             start[cut] = False
-            self.climb(start, range(edges.n_nodes), banned=cut)
+            self.climb(start, range(edges.n_nodes), self.spans[node], len(cut))
 
     def _toggle(self, edge: int, turn: int) -> None:
         board = self.board

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -129,12 +129,12 @@ class _Nodes:
             self.number(name, parameter)
         return [(self.number(one, parameter), self.number(two, parameter)) for one, two in edges]
 
-    def layout(self, edges: Iterable[Edge]) -> Layout:
-        layout = layout_of(edges, self.cardinalities, len(self.names))
-        named = [tuple(self.names[parent] for parent in each) for each in layout.parents]
-        states = {variable.name: variable.states for variable in self.variables}
-        check_dag(dict(zip(self.names, named, strict=True)), states)
-        return layout
+    def layout(self, edges: Sequence[Edge]) -> Layout:
+        parents: dict[Hashable, list[Hashable]] = {name: [] for name in self.names}
+        for parent, child in edges:
+            parents[self.names[child]].append(self.names[parent])
+        check_dag(parents, {variable.name: variable.states for variable in self.variables})
+        return layout_of(edges, self.cardinalities, len(self.names))
 
     def given(self, graph: Any) -> Given:
         edges = self.edges(graph, "structure")

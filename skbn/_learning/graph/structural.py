@@ -11,13 +11,13 @@ import numpy as np
 from skbn._arrays import MISSING
 from skbn._inference.layout import Layout
 from skbn._learning.em import Fit, best_fit, best_of
-from skbn._learning.graph.clusters import Trials, is_unlabelled
 from skbn._learning.graph.completion import fill_gaps, share_out
 from skbn._learning.graph.constraints import Constraints, edges_of, layout_of
 from skbn._learning.graph.parameters import GraphFit, MStep, count_free, graphs_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.search import search_graph
 from skbn._learning.graph.tree import learn_tree
+from skbn._learning.graph.trials import Trials, is_unlabelled
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 

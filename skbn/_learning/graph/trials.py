@@ -1,4 +1,4 @@
-"""Labels to start from, for rows that have none."""
+"""Trial starts: a sample to try them on, and labels for rows that have none."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ class Trials:
         if len(training) > size:
             training = training[np.sort(rng.choice(len(training), size, replace=False))]
         self.sample = training
+        cells = len(training) * training.rows.n_columns * self.n_clusters
+        self.count = min(max(_TRIAL_CELLS // cells, 1), _MAX_TRIALS)
 
     def by_distance(self) -> Training:
         """The sample, labelled by k-means. It finds clusters that differ in their means."""
@@ -48,7 +50,6 @@ class Trials:
         can also find clusters that differ only in how their columns depend on each other.
         """
         sample = self.sample
-        cells = len(sample) * sample.rows.n_columns * self.n_clusters
         size = min(_SEED_ROWS * self.n_clusters, len(sample))
         labels, shares = np.arange(size) % self.n_clusters, sample.weights / sample.weights.sum()
         return [
@@ -57,7 +58,7 @@ class Trials:
                 labels=self.rng.permutation(labels),
                 weights=np.full(size, min(sample.weights.sum() / size, 1.0)),
             )
-            for _ in range(min(max(_TRIAL_CELLS // cells, 1), _MAX_TRIALS))
+            for _ in range(self.count)
         ]
 
     def _k_means(self, points: Floats, weights: Floats) -> tuple[float, Ints]:
