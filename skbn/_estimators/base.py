@@ -167,7 +167,7 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
         DataFrame
             A row for each network: the ``member`` (averaged fit) and the ``group`` (class or
             cluster) that it belongs to, its ``weight`` within that group, and the ``network``.
-            Where ``"auto"`` transformed continuous columns, the networks use the new scale.
+            Where ``"auto"`` rescaled or binned continuous columns, so do these networks.
         """
         return self._state.components()
 

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from skbn._arrays import MISSING, Array, Floats, Ints, log
 from skbn._table.cells import some, warn
+from skbn._table.suspicions import warn_of_respellings
 
 
 def check_count(name: str, value: Any) -> int:
@@ -73,6 +74,7 @@ def find_classes(labels: pd.Series) -> Array:
     if not found:
         raise ValueError("y holds no label. To cluster rows without labels, use BNMixture.")
     if all(isinstance(label, str) for label in found):
+        warn_of_respellings({"y": found})
         return np.array(sorted(found), object)
     if not all(isinstance(label, Real | np.bool_) for label in found):
         raise ValueError(

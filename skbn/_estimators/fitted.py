@@ -10,8 +10,9 @@ from itertools import count, islice
 import numpy as np
 import pandas as pd
 
-from skbn._arrays import Array, Rows
+from skbn._arrays import Array
 from skbn._learning.em import Fit
+from skbn._model.binned_block import BinnedBlock
 from skbn._model.block import Block
 from skbn._model.network import BayesianNetwork
 from skbn._table import Codec, Variable
@@ -60,8 +61,8 @@ class Fitted:
     def networks(self) -> list[BayesianNetwork] | None:
         """Each group's network, if the model is just that, in the user's units."""
         model, mixture = self.fit.model, self.fit.mixture
-        probe = Rows(np.zeros((1, 0), np.int16), np.full((1, len(self.codec.continuous)), np.pi))
-        if self.row_size > self.n_groups or (model.warp.apply(probe).values != np.pi).any():
+        is_binned = any(isinstance(block, BinnedBlock) for block in mixture.blocks)
+        if self.row_size > self.n_groups or model.warp.origin.size or is_binned:
             return None
         networks = [network for block in mixture.blocks for network in self._networks_of(block)]
         return [networks[component] for component in np.argsort(mixture.groups)]
@@ -76,10 +77,19 @@ class Fitted:
         return pd.DataFrame(records, columns=["member", "group", "weight", "network"])
 
     def _networks_of(self, block: Block) -> Iterator[BayesianNetwork]:
-        taken = {node.name for node in self.nodes}
+        nodes = self._binned_nodes(block) if isinstance(block, BinnedBlock) else self.nodes
+        taken = {node.name for node in nodes}
         for component in range(block.n_components):
             graph = block.network(component)
             names = (name for i in count(1) if (name := f"factor_{i}") not in taken)
-            n_factors = len(graph.layout.parents) - len(self.nodes)
+            n_factors = len(graph.layout.parents) - len(nodes)
             factors = (Variable(name, None) for name in islice(names, n_factors))
-            yield BayesianNetwork.from_block(graph, (*self.nodes, *factors))
+            yield BayesianNetwork.from_block(graph, (*nodes, *factors))
+
+    def _binned_nodes(self, block: BinnedBlock) -> tuple[Variable, ...]:
+        columns = zip(self.codec.continuous, block.bins.edges, strict=True)
+        binned = (
+            Variable(column.name, tuple(pd.IntervalIndex.from_breaks(edges, closed="right")))
+            for column, edges in columns
+        )
+        return (*self.codec.categorical, *binned)

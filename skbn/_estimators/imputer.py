@@ -175,8 +175,9 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
                 for copy, filled in zip(copies, versions, strict=True):
                     copy.write(span, gaps, filled)
         tables = [copy.finish() for copy in copies]
-        if indicated:
-            return [append_columns(tables[0], flags.T, self.get_feature_names_out().tolist())]
+        if indicated or (reading.table.named and not fitted.codec.named):
+            names = self.get_feature_names_out().tolist()[: self.n_features_in_ + len(indicated)]
+            return [append_columns(table, flags.T, names) for table in tables]
         return tables
 
 

@@ -72,7 +72,7 @@ def not_a_number(name: Hashable, cell: Any) -> ValueError:
     if has_separators(cell):
         advice = "Read the file with pandas' decimal=',' or thousands=, whichever it uses."
     else:
-        advice = f"If that marks a gap, pass missing_values={cell!r}, or na_values= to pandas."
+        advice = f"Correct it, or if it marks a gap, pass missing_values={cell!r}."
     return ValueError(
         f"Column {name!r} holds numbers, but also the text {cell!r}. {advice} "
         "If the column holds categories, name it in categorical_features."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import compress
 from typing import Any
 
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from skbn._arrays import Array, Bools, Rows
-from skbn._table.cells import as_number, is_gap, not_a_number, plain, some, warn
+from skbn._table import suspicions
+from skbn._table.cells import as_number, is_gap, not_a_number, plain
 from skbn._table.codec import Codec
 from skbn._table.encoding import check_magnitude
 from skbn._table.limits import check_state_count
@@ -65,7 +66,9 @@ def learn_codec(
     n_rows = table.n_rows if kept is None else int(kept.sum())
     with codec.read(table) as reading:
         rows = reading.encode(parts, slice(0, n_rows)).rows
-    _warn_of_blank_columns(codec, survey.blank)
+    suspicions.warn_of_blank_columns(codec, survey.blank)
+    suspicions.warn_of_respellings(survey.texts)
+    suspicions.warn_of_totals(table)
     return codec, rows
 
 
@@ -73,7 +76,10 @@ def _check_not_empty(table: Table) -> None:
     shape = (table.n_rows, table.n_columns)
     for size, unit in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
-            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+            raise ValueError(
+                f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required. "
+                "If it comes from a file, check the sep= and header= that it was read with."
+            )
 
 
 def _markers(missing_values: Any) -> tuple[Any, ...]:
@@ -86,18 +92,6 @@ def _markers(missing_values: Any) -> tuple[Any, ...]:
     return tuple(map(plain, markers))
 
 
-def _warn_of_blank_columns(codec: Codec, blank: Bools) -> None:
-    ignored = [codec.names[position] for position in codec.ignored]
-    declared = [codec.names[i] for i in np.flatnonzero(blank & ~codec.flags(codec.ignored))]
-    fates = {
-        "is left out of the model; its gaps are filled with 0, and later values stay": ignored,
-        "keeps its declared type, and is filled from the model's prior": declared,
-    }
-    sentences = [f"Each of {some(names)} {fate}." for fate, names in fates.items() if names]
-    if sentences:
-        warn(" ".join(["Some columns are blank in all training rows.", *sentences]))
-
-
 class _Survey:
     """What each column holds. Decisions that depend on the other columns wait for ``codec``."""
 
@@ -107,6 +101,7 @@ class _Survey:
         self.names, self.overrides, self.markers = names, overrides, markers
         self.states = {at: kind for at, kind in overrides.items() if isinstance(kind, tuple)}
         self.codes: dict[int, tuple[int, ...]] = {}  # columns of small whole numbers
+        self.texts: dict[Hashable, Iterable[Any]] = {}  # states that nobody declared
         self.blank = np.zeros(len(names), bool)
         self.whole = np.zeros(len(names), bool)
         self.nonnegative = np.zeros(len(names), bool)
@@ -162,6 +157,7 @@ class _Survey:
             return
         if override != CATEGORICAL:
             check_not_names(name, counts)
+            self.texts[name] = counts
         check_state_count(name, len(counts))
         binary = set(counts) <= {"0", "1"}
         self.states[position] = ("0", "1") if binary else ordered(map(plain, counts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,7 @@ def _meaning(cell: Any) -> Any:
     """One key for "Yes " and "yes", and one for 1, "1.0", True and "TRUE"."""
     if not isinstance(cell, str):
         return cell
-    number, text = as_number(cell), cell.strip().casefold()
+    number, text = as_number(cell), unicodedata.normalize("NFKC", cell).strip().casefold()
     return _TRUTH.get(text, text) if number is None else number
 
 

@@ -1,0 +1,59 @@
+"""Warnings about training tables that can be fitted, but are probably not what was meant."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from skbn._arrays import Bools
+from skbn._table.cells import some, warn
+from skbn._table.codec import Codec
+from skbn._table.sources import Table
+
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
+
+
+def warn_of_blank_columns(codec: Codec, blank: Bools) -> None:
+    ignored = [codec.names[position] for position in codec.ignored]
+    declared = [codec.names[i] for i in np.flatnonzero(blank & ~codec.flags(codec.ignored))]
+    fates = {
+        "left out of the model; gaps are filled with 0, and later values stay": ignored,
+        "kept with the declared states, and filled from the prior": declared,
+    }
+    sentences = [f"{some(names)}: {fate}." for fate, names in fates.items() if names]
+    if sentences:
+        warn(" ".join(["Some columns are blank in all training rows.", *sentences]))
+
+
+def warn_of_respellings(columns: Mapping[Hashable, Iterable[Any]]) -> None:
+    found = [(name, pair) for name, texts in columns.items() if (pair := _respelling(texts))]
+    if found:
+        examples = "; ".join(f"{one!a} and {two!a} in {name!r}" for name, (one, two) in found[:3])
+        warn(
+            f"Some values differ only in case, spacing or encoding, and are kept apart: "
+            f"{examples}. If they mean the same, spell them alike."
+        )
+
+
+def _respelling(texts: Iterable[Any]) -> tuple[str, str] | None:
+    seen: dict[str, str] = {}
+    for text in texts:
+        if isinstance(text, str):
+            word = unicodedata.normalize("NFKC", text).strip().removesuffix(".")
+            # In short texts case has a meaning, as in the genotypes Aa and aa.
+            first = seen.setdefault(word.casefold() if len(word) > 2 else word, text)
+            if first != text:
+                return first, text
+    return None
+
+
+def warn_of_totals(table: Table) -> None:
+    last = table.index[-1]
+    if isinstance(last, str) and _TOTAL.fullmatch(last):
+        warn(
+            f"The last row is named {last!r}, yet is used as a sample. If it is a summary, drop it."
+        )
