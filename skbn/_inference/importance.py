@@ -45,7 +45,8 @@ def summarize(log_weights: Floats) -> Estimate:
     if log_total == -np.inf:
         return Estimate(-np.inf, np.inf, 0.0, shares)
     size, squares = len(shares), float(np.square(shares).sum())
-    variance = max(size * squares - 1, 0) / (size - 1) if size > 1 else np.inf
+    # The second term allows for a kind of draw too rare to have come up.
+    variance = max(size * squares - 1, 0) / max(size - 1, 1) + 1 / size**2
     return Estimate(log_total - np.log(size), variance, 1 / squares, shares)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skbn._arrays import Array, Floats, Rows, starts_of
+from skbn._arrays import Array, Floats, Rows, normalize_logs, starts_of
 from skbn._inference.categorical import CategoricalSolver
 from skbn._inference.discrete.records import AXIS, DRAW, Potentials
 from skbn._inference.discrete.sampler import row_seed
@@ -19,7 +19,8 @@ Solve = Callable[[Rows, Options, Question], Answer]
 
 _ADAPTATIONS = 3
 _ADAPTATION_DRAWS = 250
-_FLOOR = np.log(1e-3)  # no state is ruled out for the sake of a fitted approximation
+_POWERS = np.array([1, 1, 1, 1, 0.5, 0])  # some draws trust the fitted tables less, or not at all
+_DOUBT = 0.2  # shared by the switches: no state is ruled out for the sake of an approximation
 
 
 class _Proposal:
@@ -41,40 +42,51 @@ class _Proposal:
         self.states = np.array(categorical.layout.cardinalities)[switches]
         self.starts = starts_of(self.states)
         self.logs = np.zeros(self.starts[-1])
+        self.floor = np.log(_DOUBT / len(self.logs))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Rows, Floats, Floats]:
-        """Copies of the row with drawn switches, their log weights, and what the tables missed."""
-        n_switches, options = (
-            len(self.switches),
-            replace(self.options, seed=int(rng.integers(2**62))),
-        )
-        axes = np.ones(n_switches, AXIS)
-        axes["node"], axes["states"] = self.switches, self.states
-        potentials = Potentials(
-            np.arange(size + 1) * n_switches,
-            np.tile(self.starts[:-1], size + 1)[: size * n_switches + 1],
-            np.arange(size * n_switches + 1),
-            np.tile(axes, size),
-        )
+        """Copies of the row with drawn switches, their log weights and Gaussian log likelihoods."""
+        options = replace(self.options, seed=int(rng.integers(2**62)))
+        powers = np.arange(size) % len(_POWERS)
         codes, values = self.row.codes.repeat(size, axis=0), self.row.values.repeat(size, axis=0)
-        drawn = self.categorical.solve(codes, options, Question(DRAW), potentials, self.logs)
+        tables = np.outer(_POWERS, self.logs).ravel()
+        drawn = self.categorical.solve(codes, options, Question(DRAW), self._place(powers), tables)
         codes[:, self.switches] = drawn.rows.codes[:, self.switches]
         rows = Rows(codes, values)
-        if drawn.log_likelihood[0] == -np.inf:
-            return rows, drawn.log_likelihood, np.zeros(size)
-        whole = self.solve(rows, options, Question()).log_likelihood
-        categorical = self.categorical.solve(codes, options, Question()).log_likelihood
-        missed = whole - categorical - self.logs[self._entries(rows)].sum(axis=1)
-        return rows, drawn.log_likelihood + missed, missed
+        if np.isneginf(drawn.log_likelihood).any():
+            return rows, np.full(size, -np.inf), np.zeros(size)
+        gaussian = self.solve(rows, options, Question()).log_likelihood
+        gaussian -= self.categorical.solve(codes, options, Question()).log_likelihood
+        counts, fitted = np.bincount(powers), self.logs[self._entries(rows)].sum(axis=1)
+        scales = np.log(counts / size) - drawn.log_likelihood[: len(counts)]
+        mixture = normalize_logs(np.outer(fitted, _POWERS[: len(counts)]) + scales)[1]
+        return rows, gaussian - mixture, gaussian
 
-    def adapt(self, rows: Rows, missed: Floats) -> None:
+    def adapt(self, rows: Rows, gaussian: Floats) -> None:
+        entries = self._entries(rows)
         design = np.zeros((len(rows), len(self.logs)))
-        np.put_along_axis(design, self._entries(rows), 1, axis=1)
+        np.put_along_axis(design, entries, 1, axis=1)
         design -= design.mean(axis=0)
+        # How much worse than hopeless a draw is would only distort the fit.
+        hopeless = gaussian.max() + self.floor * len(self.switches)
+        missed = np.maximum(gaussian, hopeless) - self.logs[entries].sum(axis=1)
         gram = design.T @ design + np.eye(len(self.logs))
         logs = self.logs + np.linalg.solve(gram, design.T @ (missed - missed.mean()))
         peaks = np.repeat(np.maximum.reduceat(logs, self.starts[:-1]), self.states)
-        self.logs = np.maximum(logs - peaks, _FLOOR)
+        self.logs = np.maximum(logs - peaks, self.floor)
+
+    def _place(self, powers: Array) -> Potentials:
+        """A table on each switch of each row, from the copy of the tables at that row's power."""
+        size, n_switches = len(powers), len(self.switches)
+        axes = np.ones(n_switches, AXIS)
+        axes["node"], axes["states"] = self.switches, self.states
+        starts = np.add.outer(powers * len(self.logs), self.starts[:-1])
+        return Potentials(
+            np.arange(size + 1) * n_switches,
+            np.append(starts, 0),
+            np.arange(size * n_switches + 1),
+            np.tile(axes, size),
+        )
 
     def _entries(self, rows: Rows) -> Array:
         return np.asarray(self.starts[:-1] + rows.codes[:, self.switches])
@@ -84,14 +96,14 @@ def _weighted_rows(
     proposal: _Proposal, options: Options, rng: np.random.Generator
 ) -> tuple[Rows, Estimate]:
     for _ in range(_ADAPTATIONS):
-        rows, _, missed = proposal.draw(_ADAPTATION_DRAWS + 2 * len(proposal.logs), rng)
-        proposal.adapt(rows, missed)
+        rows, _, gaussian = proposal.draw(_ADAPTATION_DRAWS + 2 * len(proposal.logs), rng)
+        proposal.adapt(rows, gaussian)
     for size in efforts(options):
-        rows, log_weights, missed = proposal.draw(size, rng)
+        rows, log_weights, gaussian = proposal.draw(size, rng)
         estimate = summarize(log_weights)
         if is_good(estimate.effective_size, options):
             break
-        proposal.adapt(rows, missed)
+        proposal.adapt(rows, gaussian)
     return rows, estimate
 
 
