@@ -64,13 +64,36 @@ def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
 
 
 @inline
+def _stride(work: Work, factor: Record, node: int) -> int:
+    """The stride of a node, or 0, in a factor with one or two axes."""
+    first, last = work.axes[at(factor.first_axis)], work.axes[at(factor.first_axis + factor.arity - 1)]
+    return max(first.stride * (first.node == node), last.stride * (last.node == node))
+
+
+@inline
+def _small_strides(work: Work, bucket: Record, factor: Record) -> tuple[int, int, int]:
+    """Most buckets have one or two axes, and two strides do what `_align` would."""
+    other = work.axes[at(bucket.first_axis)]
+    size = other.states if bucket.arity else 1
+    return _stride(work, factor, bucket.node), _stride(work, factor, other.node), size
+
+
+@inline
 def _multiply(
     task: Task, work: Work, bucket: Record, factor: Record, lane: int, lanes: int | None, logs: bool
 ) -> None:
     memory, index, width = work.memory, work.index, _width(lanes)
-    n_inner, n_outer = _align(work, bucket, factor)
     source = memory if factor.source == MEMORY else task.log_tables if logs else task.tables
     start, target = table_start(work, factor, lane), bucket.start
+    if lanes is None and bucket.arity <= 1 and not logs:
+        own_stride, other_stride, size = _small_strides(work, bucket, factor)
+        for state in range(bucket.states):
+            entry, stop = start + state * own_stride, target + size
+            while target < stop:
+                memory[at(target)] *= source[at(entry)]
+                entry, target = entry + other_stride, target + 1
+        return
+    n_inner, n_outer = _align(work, bucket, factor)
     for outer in range(n_outer):
         base = np.int64(index[at(n_inner + outer)])
         for inner in range(n_inner):
@@ -155,13 +178,21 @@ def _project(
 ) -> None:
     """Sum the bucket's posterior down to the factor's axes: a message's posterior, or counts."""
     memory, index, width = work.memory, work.index, _width(lanes)
-    n_inner, n_outer = _align(work, bucket, factor)
     start, source = table_start(work, factor, lane), bucket.start
     target, weights, weight = task.counts, task.weights[row:], task.weights[row]
     if factor.source == MEMORY:
         target, start, weight = memory, start + factor.size, 1.0
         for cell in range(start * width, (start + factor.size) * width):
             memory[at(cell)] = 0.0
+    if lanes is None and bucket.arity <= 1:
+        own_stride, other_stride, size = _small_strides(work, bucket, factor)
+        for state in range(bucket.states):
+            entry, stop = start + state * own_stride, source + size
+            while source < stop:
+                target[at(entry)] += weight * memory[at(source)]
+                entry, source = entry + other_stride, source + 1
+        return
+    n_inner, n_outer = _align(work, bucket, factor)
     for outer in range(n_outer):
         base = np.int64(index[at(n_inner + outer)])
         for inner in range(n_inner):
