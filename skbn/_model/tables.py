@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from skbn._arrays import Floats
+from skbn._formats.data import ROUNDING
 from skbn._table.cells import some
 
 States = Mapping[Any, Sequence[Any] | None]
-
-_ROUNDING = 0.02  # how far from 1 a row of rounded probabilities may sum
 
 
 def state_index(nodes: Sequence[Hashable], states: States) -> pd.Index:
@@ -94,7 +93,7 @@ def checked(node: Hashable, table: Any, shape: tuple[int, int], is_continuous: b
             raise ValueError(f"The variance of {node!r} must be positive.")
         return numbers
     totals = numbers.sum(axis=1, keepdims=True)
-    wrong = (np.abs(totals[:, 0] - 1) > _ROUNDING) | (numbers < 0).any(axis=1)
+    wrong = (np.abs(totals[:, 0] - 1) > ROUNDING) | (numbers < 0).any(axis=1)
     if wrong.any():
         raise ValueError(
             f"Each row of the table of {node!r} must hold probabilities that sum to 1, but one is "

@@ -66,7 +66,10 @@ def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
 @inline
 def _stride(work: Work, factor: Record, node: int) -> int:
     """The stride of a node, or 0, in a factor with one or two axes."""
-    first, last = work.axes[at(factor.first_axis)], work.axes[at(factor.first_axis + factor.arity - 1)]
+    first, last = (
+        work.axes[at(factor.first_axis)],
+        work.axes[at(factor.first_axis + factor.arity - 1)],
+    )
     return max(first.stride * (first.node == node), last.stride * (last.node == node))
 
 

@@ -22,6 +22,7 @@ from skbn._inference.layout import Layout
 from skbn._inference.options import BASELINES, Options
 
 NO_POTENTIALS = Potentials(*[np.zeros(1, np.int64)] * 3, np.empty(0, AXIS))
+_USES_OF_FIXED_ORDER = 200
 _NO_COUNTS, _NO_MARGINALS = np.empty(0), np.empty((0, 0))
 
 
@@ -40,9 +41,9 @@ def flatten(layout: Layout) -> Graph:
     if len(nodes) > MAX_GREEDY or all(len(family) <= 2 for family in families):
         return graph
     blank = np.empty((1, 0), np.int16)
-    task = pose(graph, _NO_COUNTS, _NO_COUNTS, blank, Options(max_table_size=1), with_barren=True)
+    task = pose(graph, _NO_COUNTS, _NO_COUNTS, blank, Options(), with_barren=True)
     work = work_for(graph, NO_POTENTIALS)
-    survey(graph, NO_POTENTIALS, task, work, 0)
+    survey(graph, NO_POTENTIALS, task._replace(uses=_USES_OF_FIXED_ORDER), work, 0)
     constants = np.flatnonzero(task.codes[:, 0] != MISSING)
     return graph._replace(order=np.append(work.order[: len(nodes) - len(constants)], constants))
 
@@ -79,6 +80,7 @@ def pose(
         goal=goal,
         max_table_size=0 if options.method in BASELINES else int(options.max_table_size),
         max_memory=options.max_memory,
+        uses=1,
         with_barren=with_barren,
         seed=int(options.seed),
         wanted=np.zeros(len(states), np.bool_) if wanted is None else np.array(wanted),

@@ -16,7 +16,7 @@ from skbn._inference.discrete.elimination import calibrate, eliminate, table_sta
 from skbn._inference.discrete.records import END, TILE, Graph, Task, Work
 from skbn._inference.jit import inline, kernel
 
-_FLOOR = math.log(1e-4)  # loops make beliefs too sure, so no correction rules a state out
+_FLOOR = math.log(1e-2)  # loops make beliefs too sure, so no correction rules a state out
 _SETTLED = 0.01
 
 

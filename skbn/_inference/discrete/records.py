@@ -75,6 +75,7 @@ class Task(NamedTuple):
     goal: int
     max_table_size: int  # 0 leaves each row whole, for a sampler
     max_memory: int
+    uses: int  # about how many rows an order will serve, and so how much care it is worth
     with_barren: bool  # keep the nodes that pruning would drop
     seed: int
     wanted: Bools  # (n_nodes,): never pruned, and the ones to maximize over
@@ -124,7 +125,7 @@ def new_work(graph: Graph, extra_axes: int) -> Work:
         buckets=np.empty(n_axes, BUCKET),
         subgroups=np.empty(n_nodes + 1, SUBGROUP),
         usage=np.zeros(1, USAGE),
-        neighbours=np.empty(n_greedy * (n_greedy // 64 + 1), np.uint64),
+        neighbours=np.empty((n_greedy + 1) * (n_greedy // 64 + 1), np.uint64),
         index=np.empty(_FIRST_MEMORY + 2, np.uint32),
         scratch=np.empty(2 * TILE + graph.state_starts[-1]),
         memory=np.empty(_FIRST_MEMORY),

@@ -10,14 +10,17 @@ from skbn._inference.discrete.records import END, MAX_GREEDY, SURVEY, Graph, Rec
 from skbn._inference.jit import inline
 
 # Below these sizes, looking for a better order takes longer than it can save.
-_SMALL_TABLE = 512
-_SMALL_MEMORY_PER_NODE = 200
+_SMALL_TABLE = 2048
+_SMALL_MEMORY_PER_NODE = 150
+_ATTEMPT_COST = 2000  # for each node, in table entries
+_MAX_ATTEMPTS = 12
+_WITHIN_REACH = 2**9  # how far over the budget an order can be, and another may yet fit
 
 Checkpoint = tuple[int, int, int, int]
 
 
 @inline
-def checkpoint(work: Work) -> Checkpoint:
+def _checkpoint(work: Work) -> Checkpoint:
     usage = work.usage[0]
     return usage.factors, usage.axes, usage.buckets, usage.memory
 
@@ -77,19 +80,37 @@ def _separate(work: Work) -> None:
 
 
 @inline
-def _plan_subgroup(graph: Graph, task: Task, work: Work, subgroup: Record) -> None:
-    """Plan it in the network's order or a greedy one, whichever is cheaper, if it fits."""
-    saved, usage, n_nodes = checkpoint(work), work.usage[0], subgroup.stop - subgroup.start
-    fits = arrange(work, graph.state_starts, subgroup, task.max_table_size, False)
-    memory = usage.memory - saved[3] if fits else math.inf
-    if memory > _SMALL_MEMORY_PER_NODE * n_nodes and n_nodes <= MAX_GREEDY:
-        largest, greedy_memory = order_greedily(graph, task, work, subgroup)
-        if not fits or (greedy_memory < memory and largest <= task.max_table_size):
+def _improve_order(graph: Graph, task: Task, work: Work, subgroup: Record, memory: float) -> float:
+    """Try greedy orders for as long as that may pay. Return the new largest table, or else 0."""
+    n_nodes, limit, found = subgroup.stop - subgroup.start, task.max_table_size, 0.0
+    fits = memory < math.inf
+    for attempt in range(_MAX_ATTEMPTS if n_nodes <= MAX_GREEDY else 0):
+        if fits and memory * task.uses <= n_nodes * (
+            _SMALL_MEMORY_PER_NODE + attempt * _ATTEMPT_COST
+        ):
+            break
+        if found > limit * _WITHIN_REACH or (attempt and limit <= _SMALL_TABLE):
+            break
+        largest, new_memory = order_greedily(graph, task, work, subgroup, attempt)
+        if (largest > limit, new_memory) < (not fits, memory):
+            found, memory, fits = largest, new_memory, largest <= limit
             for local in range(n_nodes):
                 work.order[subgroup.start + local] = work.spare[local]
-            _restore(work, saved)
-            fits = arrange(work, graph.state_starts, subgroup, task.max_table_size, False)
-            subgroup.table_size = largest
+    return found
+
+
+@inline
+def _plan_subgroup(graph: Graph, task: Task, work: Work, subgroup: Record) -> None:
+    """Plan it in the network's order or a better one, if it fits."""
+    saved, usage = _checkpoint(work), work.usage[0]
+    fits = arrange(work, graph.state_starts, subgroup, task.max_table_size, False)
+    largest = _improve_order(
+        graph, task, work, subgroup, usage.memory - saved[3] if fits else math.inf
+    )
+    if largest:
+        _restore(work, saved)
+        fits = arrange(work, graph.state_starts, subgroup, task.max_table_size, False)
+        subgroup.table_size = largest
     subgroup.is_exact = fits and usage.memory <= task.max_memory
     if not subgroup.is_exact:
         usage.oversize = max(usage.oversize, subgroup.table_size)
@@ -99,7 +120,7 @@ def _plan_subgroup(graph: Graph, task: Task, work: Work, subgroup: Record) -> No
 @inline
 def plan_row(graph: Graph, task: Task, work: Work) -> None:
     """Arrange the buckets of the exact subgroups. `usage.oversize` tells of any others."""
-    whole, saved, usage = work.subgroups[0], checkpoint(work), work.usage[0]
+    whole, saved, usage = work.subgroups[0], _checkpoint(work), work.usage[0]
     if task.max_table_size == 0:
         usage.oversize, whole.is_exact = whole.stop, whole.stop == 0
         return
