@@ -56,22 +56,29 @@ def e_step(training: Training, settings: Settings) -> Callable[..., Expectation]
 
 
 def run_em(
-    start: Mixture, update: Update, training: Training, settings: Settings, sharpness: float = 1.0
+    start: Mixture,
+    update: Update,
+    training: Training,
+    settings: Settings,
+    sharpness: float = 1.0,
+    score_last: bool = True,
 ) -> Fit:
     """Alternate E- and M-steps until the objective per row changes by less than ``tol``.
 
     The objective is the log likelihood plus the log prior. The start has no known prior density,
-    so the objective is recorded from the first M-step's result on.
+    so the objective is recorded from the first M-step's result on. Without ``score_last``, the
+    E-step that would only score step ``max_iter`` is saved, and the one before stands in for it.
     """
     expect = e_step(training, settings)
     total_weight = training.weights.sum()
     mixture, expectation = start, expect(start, sharpness)
     objective: list[float] = []
-    for _ in settings.workers.progress(range(settings.max_iter), "EM", settings.max_iter):
+    for step in settings.workers.progress(range(settings.max_iter), "EM", settings.max_iter):
         mixture, log_prior = update(mixture, expectation)
-        expectation = expect(mixture, sharpness)
+        is_scored = score_last or step + 1 < settings.max_iter
+        expectation = expect(mixture, sharpness) if is_scored else expectation
         objective.append(float((expectation.log_likelihood + log_prior) / total_weight))
-        if len(objective) > 1 and abs(objective[-1] - objective[-2]) < settings.tol:
+        if is_scored and len(objective) > 1 and abs(objective[-1] - objective[-2]) < settings.tol:
             return Fit(Ensemble.of(mixture), tuple(objective), converged=True)
     return Fit(Ensemble.of(mixture), tuple(objective), converged=False)
 

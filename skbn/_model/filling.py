@@ -13,8 +13,8 @@ from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs, start
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble
 from skbn._model.factor_belief import best_states
-from skbn._model.gap_posterior import GapPosterior
-from skbn._parallel import Workers, chunks
+from skbn._model.gap_posterior import GapPosterior, row_chunks
+from skbn._parallel import Workers
 
 Result = TypeVar("Result")
 
@@ -98,17 +98,17 @@ class Filler:
     ) -> zip[tuple[Ints, Result]]:
         """The answers for chunks of the rows that have gaps, each with its rows' positions."""
         incomplete = np.flatnonzero(rows.gaps().any(axis=1))
-        n_components = sum(len(member.groups) for member in self.model.members)
-        size = sum(self.cardinalities) + n_components * (1 + rows.values.shape[1]) // 4
-        spans = chunks(len(incomplete), size) if len(incomplete) else []
-        positions = [incomplete[span] for span in spans]
-        work = partial(self._answer, ask, rows)
-        return zip(positions, self.workers.map(work, positions, "Filling"), strict=True)
+        spans = row_chunks(self.model, len(incomplete), self.cardinalities, rows.values.shape[1])
+        positions = [incomplete[span] for span in spans if len(incomplete)]
+        parts = [(rows[part], part) for part in positions]
+        answers = self.workers.map(partial(self._answer, ask), parts, "Filling")
+        return zip(positions, answers, strict=True)
 
     def _answer(
-        self, ask: Callable[[GapPosterior, Ints], Result], rows: Rows, positions: Ints
+        self, ask: Callable[[GapPosterior, Ints], Result], part: tuple[Rows, Ints]
     ) -> Result:
-        posterior = GapPosterior(self.model, rows[positions], self.options)
+        rows, positions = part
+        posterior = GapPosterior(self.model, rows, self.options)
         is_possible = posterior.weights.any(axis=1)
         if not is_possible.all():
             raise ImpossibleRowError(int(positions[is_possible.argmin()]))
@@ -131,7 +131,7 @@ class Filler:
         values = posterior.rows.values.copy()
         gaps = np.isnan(values)
         if gaps.any():
-            values[gaps] = posterior.moments()[0]
+            values[gaps] = posterior.means()
         return Rows(self._best_codes(posterior), values)
 
     def _joint(self, posterior: GapPosterior, positions: Ints) -> Rows:

@@ -13,9 +13,46 @@ from skbn._arrays import Floats, Ints, Rows, normalize_logs, starts_of
 from skbn._inference.options import Options
 from skbn._model.block import Belief, Normals
 from skbn._model.ensemble import Ensemble
+from skbn._model.factor_belief import FactorBelief
+from skbn._parallel import chunks
 
 _NEGLIGIBLE = 1e-10  # a component with less of a row's posterior is not asked about its gaps
-_BISECTIONS = 40
+_NEGLIGIBLE_IN_AVERAGES = 1e-5  # of a member's posterior, where the average is itself a guess
+_MAX_STEPS = 60
+
+
+def _mixture_quantiles(terms: Normals, gap: Ints, n_gaps: int, probability: float) -> Floats:
+    """Newton's method, falling back on bisection between the terms' own quantiles."""
+    weight, mean, deviation = terms.weight, terms.mean, np.sqrt(terms.variance)
+    own = mean + ndtri(probability) * deviation
+    low, high = np.full(n_gaps, np.inf), np.full(n_gaps, -np.inf)
+    np.minimum.at(low, gap, own)
+    np.maximum.at(high, gap, own)
+    guess = np.clip(np.bincount(gap, weight * own, n_gaps), low, high)
+    is_open = low < high
+    for _ in range(_MAX_STEPS):
+        gap, weight, mean, deviation = (
+            part[is_open[gap]] for part in (gap, weight, mean, deviation)
+        )
+        if not len(gap):
+            break
+        scores = (guess[gap] - mean) / deviation
+        excess = np.bincount(gap, weight * ndtr(scores), n_gaps) - probability
+        slope = np.bincount(gap, weight * np.exp(-0.5 * scores**2) / deviation, n_gaps)
+        low, high = np.where(excess < 0, guess, low), np.where(excess < 0, high, guess)
+        newton = guess - excess * np.sqrt(2 * np.pi) / np.maximum(slope, 1e-200)
+        is_open &= abs(excess) > 1e-9
+        following = np.where((low < newton) & (newton < high), newton, (low + high) / 2)
+        guess = np.where(is_open, following, guess)
+    return np.asarray(guess)
+
+
+def row_chunks(
+    model: Ensemble, n_rows: int, cardinalities: tuple[int, ...], n_continuous: int
+) -> list[slice]:
+    """Slices of rows whose posteriors take little memory."""
+    n_components = sum(len(member.groups) for member in model.members)
+    return chunks(n_rows, sum(cardinalities) + n_components * (1 + n_continuous) // 8)
 
 
 @dataclass(frozen=True)
@@ -51,13 +88,12 @@ class GapPosterior:
         starts = starts_of([len(member.groups) for member in model.members])
         logs = np.split(self.log_likelihood, starts[1:-1], axis=1)
         members = zip(model.members, model.shares, model.sharpness, logs, strict=True)
-        weights = np.hstack(
-            [
-                share * normalize_logs(power * log + member.log_shares)[0]
-                for member, share, power, log in members
-            ]
-        )
-        weights[weights < _NEGLIGIBLE] = 0
+        negligible = _NEGLIGIBLE if len(logs) == 1 else _NEGLIGIBLE_IN_AVERAGES
+        parts = []
+        for member, share, power, log in members:
+            own = normalize_logs(power * log + member.log_shares)[0]
+            parts.append(own * (own >= negligible) * share)
+        weights = np.hstack(parts)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), _NEGLIGIBLE)
         return weights
 
@@ -66,6 +102,24 @@ class GapPosterior:
         parts = (belief.state_probabilities(weights) for belief, weights in self._weighted())
         return np.asarray(sum(parts))
 
+    def means(self) -> Floats:
+        """Each continuous gap's mean, in the user's units."""
+        gaps, warp = np.isnan(self.rows.values), self.model.warp
+        means = np.zeros(gaps.shape)
+        for belief, weights in self._weighted():
+            if isinstance(belief, FactorBelief) and not belief.block.rank:  # the same for every row
+                block = belief.block
+                means += (
+                    weights @ warp.moments(np.arange(gaps.shape[1]), block.means, block.noise)[0]
+                )
+            else:
+                terms = belief.normals(weights)
+                own = warp.moments(terms.column, terms.mean, terms.variance)[0]
+                np.add.at(
+                    means.ravel(), terms.row * gaps.shape[1] + terms.column, terms.weight * own
+                )
+        return np.asarray(means[gaps])
+
     def moments(self) -> tuple[Floats, Floats]:
         """Each continuous gap's mean and variance, in the user's units."""
         terms = self._terms
@@ -73,20 +127,16 @@ class GapPosterior:
         mean = self._total(means)
         return mean, self._total(variances + (means - mean[self._gap_of_term]) ** 2)
 
+    def levels(self, warped: Floats) -> Floats:
+        """The probability that each continuous gap lies below its value on the model's scale."""
+        terms = self._terms
+        return self._total(ndtr((warped[self._gap_of_term] - terms.mean) / np.sqrt(terms.variance)))
+
     def quantile(self, probability: float) -> Floats:
         """Each continuous gap's quantile, in the user's units."""
-        terms, gap = self._terms, self._gap_of_term
         columns = np.nonzero(np.isnan(self.rows.values))[1]
-        deviation = np.sqrt(terms.variance)
-        own = terms.mean + ndtri(probability) * deviation
-        low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
-        np.minimum.at(low, gap, own)
-        np.maximum.at(high, gap, own)
-        for _ in range(_BISECTIONS if (low < high).any() else 0):
-            middle = (low + high) / 2
-            is_low = self._total(ndtr((middle[gap] - terms.mean) / deviation)) < probability
-            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        return self.model.warp.invert(columns, (low + high) / 2)
+        quantiles = _mixture_quantiles(self._terms, self._gap_of_term, len(columns), probability)
+        return self.model.warp.invert(columns, quantiles)
 
     def complete(self, components: Ints, rng: np.random.Generator | None) -> Rows:
         """The rows, filled by each one's component: with its mode, or with a generator a draw."""

@@ -2,28 +2,73 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from skbn._arrays import Floats, Ints, Rows
 
+_NO_COLUMNS = partial(np.empty, 0)
+_MAX_EXPONENT = 100.0
+
 
 @dataclass(frozen=True)
 class Warp:
-    """The default leaves every column as it is."""
+    """``(asinh((x - origin) / width) - centre) / scale`` for each continuous column.
+
+    The map is straight within ``width`` of the origin and logarithmic beyond, so a huge width only
+    standardizes. The default, without columns, changes nothing.
+
+    Attributes
+    ----------
+    origin, width, centre, scale : arrays of shape (n_continuous,)
+    lowest, highest : arrays of shape (n_continuous,)
+        Bounds on what comes back in the user's units, where a bent map could otherwise turn a
+        small error into a huge one.
+    """
+
+    origin: Floats = field(default_factory=_NO_COLUMNS)
+    width: Floats = field(default_factory=_NO_COLUMNS)
+    centre: Floats = field(default_factory=_NO_COLUMNS)
+    scale: Floats = field(default_factory=_NO_COLUMNS)
+    lowest: Floats = field(default_factory=_NO_COLUMNS)
+    highest: Floats = field(default_factory=_NO_COLUMNS)
 
     def apply(self, rows: Rows) -> Rows:
-        return rows
+        if not self.origin.size:
+            return rows
+        bent = np.arcsinh((rows.values - self.origin) / self.width)
+        return Rows(rows.codes, (bent - self.centre) / self.scale)
 
     def log_slope(self, rows: Rows) -> Floats:
         """What the map adds to each row's log density."""
-        return np.zeros(len(rows))
+        if not self.origin.size:
+            return np.zeros(len(rows))
+        stretch = np.hypot(rows.values - self.origin, self.width) * self.scale
+        return np.asarray(-np.nansum(np.log(stretch), axis=1))
 
     def invert(self, column: Ints, values: Floats) -> Floats:
         """Values of these columns, back in the user's units."""
-        return values
+        if not self.origin.size:
+            return values
+        return self._restore(column, np.sinh(self._unscale(column, values)))
 
     def moments(self, column: Ints, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The mean and variance, in the user's units, of normals on the model's scale."""
-        return mean, variance
+        if not self.origin.size:
+            return mean, variance
+        middle = np.sinh(self._unscale(column, mean))
+        growth = np.expm1(np.minimum(variance * self.scale[column] ** 2, _MAX_EXPONENT))
+        spread = growth * ((1 + growth) * (middle**2 + 0.5) + 0.5) * self.width[column] ** 2
+        widest = ((self.highest - self.lowest) / 2) ** 2
+        mean = self._restore(column, middle * np.sqrt(1 + growth))
+        return mean, np.minimum(spread, widest[column])
+
+    def _unscale(self, column: Ints, values: Floats) -> Floats:
+        bent = self.centre[column] + self.scale[column] * values
+        return np.asarray(np.clip(bent, -_MAX_EXPONENT, _MAX_EXPONENT))
+
+    def _restore(self, column: Ints, widths: Floats) -> Floats:
+        values = self.origin[column] + self.width[column] * widths
+        return np.asarray(np.clip(values, self.lowest[column], self.highest[column]))

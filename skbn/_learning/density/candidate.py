@@ -1,0 +1,48 @@
+"""What the learners of this package offer, and how they weigh their own cost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skbn._arrays import Floats
+from skbn._learning.em import Fit, Update, run_em
+from skbn._learning.training import Settings, Training
+from skbn._model.mixture import Mixture
+
+MIN_VARIANCE = 1e-6  # of a standardized column
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Fits of one kind, to be averaged, and how to bring one up to date with more cells."""
+
+    name: str
+    fits: list[Fit]
+    refit: Callable[[Training, Settings, Mixture], Fit]
+
+
+def take_steps(
+    update: Update, steps: int, training: Training, settings: Settings, start: Mixture
+) -> Fit:
+    """A few steps of EM. Stopping early is part of the plan, unless ``max_iter`` is the cause."""
+    brief = replace(settings, max_iter=min(steps, settings.max_iter))
+    fit = run_em(start, update, training, brief, score_last=False)
+    return replace(fit, converged=fit.converged or steps <= settings.max_iter)
+
+
+def subsample(training: Training, size: int, rng: np.random.Generator) -> Training:
+    """About ``size`` rows that stand for all. Heavy rows are kept, with their extra weight."""
+    if len(training) <= size:
+        return training
+    expected = training.weights * (size / training.weights.sum())
+    kept = rng.random(len(training)) < expected
+    return replace(training[kept], weights=np.maximum(expected[kept], 1.0))
+
+
+def covariance_cost(values: Floats) -> float:
+    """Roughly the nanoseconds that one row takes under one full covariance."""
+    n_columns, n_gaps = values.shape[1], np.isnan(values).sum(axis=1)
+    return float(200 + 20 * n_columns + n_columns**2 / 20 + np.mean(n_gaps**3.0) / 10)

@@ -1,0 +1,137 @@
+"""Hide some known cells, and judge models by how they fill them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import ndtri
+
+from skbn._arrays import MISSING, Bools, Floats, Ints, Rows, starts_of
+from skbn._inference.options import Options
+from skbn._learning.density.columns import column_moments
+from skbn._learning.training import Training
+from skbn._model.ensemble import Ensemble
+from skbn._model.factor_belief import one_hot
+from skbn._model.gap_posterior import GapPosterior, row_chunks
+
+_SHARE = 0.1  # of the known cells in the rows that take part
+_FEW_CELLS, _MANY_CELLS = 4000, 20_000  # in between, a fiftieth of the table is hidden
+_MIN_ROWS, _MAX_ROWS = 64, 5000
+_N_RESAMPLES = 16
+_MIN_SHARE = 0.05  # of the largest
+_LEVEL = 0.9  # the probability of the intervals that are made to hold
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Cells of some training rows that learners do not get to see.
+
+    The rest of those rows stays in training, as it does for the gaps that ``fit_transform`` fills.
+    """
+
+    whole: Training
+    positions: Ints  # of the rows that have hidden cells
+    hidden: Bools  # for those rows: the categorical columns, then the continuous ones
+
+    @classmethod
+    def of(cls, training: Training, rng: np.random.Generator) -> Holdout:
+        known = ~training.rows.gaps()
+        n_known = max(np.count_nonzero(known), 1)
+        wanted = np.clip(n_known / 50, _FEW_CELLS, _MANY_CELLS)
+        n_rows = np.clip(wanted / (_SHARE * n_known) * len(known), _MIN_ROWS, _MAX_ROWS)
+        positions = np.sort(rng.permutation(len(known))[: int(n_rows)])
+        known = known[positions]
+        share = min(_SHARE, wanted / max(np.count_nonzero(known), 1))
+        return cls(training, positions, known & (rng.random(known.shape) < share))
+
+    @cached_property
+    def visible(self) -> Training:
+        """The training rows without the hidden cells."""
+        rows, truth = self.whole.rows, self._truth
+        codes, values = rows.codes.copy(), rows.values.copy()
+        codes[self.positions] = np.where(self._hidden_codes, MISSING, truth.codes)
+        values[self.positions] = np.where(self._hidden_values, np.nan, truth.values)
+        return replace(self.whole, rows=Rows(codes, values))
+
+    def errors(self, model: Ensemble) -> Floats:
+        """The errors of the model's state probabilities, then those of its means.
+
+        Their squares add up to the Brier score plus the standardized squared error.
+        """
+        states, means = [], []
+        for posterior, span in self._posteriors(model):
+            states.append(posterior.state_probabilities()[self._hidden_states[span]])
+            gaps = np.isnan(posterior.rows.values)
+            means.append(posterior.means()[self._hidden_values[span][gaps]])
+        return np.asarray((np.concatenate(states + means) - self._targets) * self._scales)
+
+    def variance_factor(self, model: Ensemble) -> float:
+        """By how much the model's variances must grow for its intervals to hold hidden values."""
+        levels = []
+        for posterior, span in self._posteriors(model):
+            gaps = np.isnan(posterior.rows.values)
+            truth = model.warp.apply(self._truth[span]).values[gaps]
+            levels.append(posterior.levels(truth)[self._hidden_values[span][gaps]])
+        distances = abs(ndtri(np.concatenate(levels).clip(1e-9, 1 - 1e-9)))
+        if not len(distances):
+            return 1.0
+        factor = (np.quantile(distances, _LEVEL) / ndtri((1 + _LEVEL) / 2)) ** 2
+        trust = len(distances) / (len(distances) + 30)
+        return float(np.clip(factor, 0.25, 4.0) ** trust)
+
+    def _posteriors(self, model: Ensemble) -> Iterator[tuple[GapPosterior, slice]]:
+        rows = self.visible.rows[self.positions]
+        for span in row_chunks(model, len(rows), self.whole.cardinalities, rows.values.shape[1]):
+            yield GapPosterior(model, rows[span], Options()), span
+
+    @cached_property
+    def _truth(self) -> Rows:
+        return self.whole.rows[self.positions]
+
+    @property
+    def _hidden_codes(self) -> Bools:
+        return self.hidden[:, : len(self.whole.cardinalities)]
+
+    @property
+    def _hidden_values(self) -> Bools:
+        return self.hidden[:, len(self.whole.cardinalities) :]
+
+    @cached_property
+    def _hidden_states(self) -> Bools:
+        return np.repeat(self._hidden_codes, np.array(self.whole.cardinalities, int), axis=1)
+
+    @cached_property
+    def _targets(self) -> Floats:
+        marks = one_hot(self._truth.codes, starts_of(self.whole.cardinalities))
+        return np.concatenate([marks[self._hidden_states], self._truth.values[self._hidden_values]])
+
+    @cached_property
+    def _scales(self) -> Floats:
+        roots = np.sqrt(self.whole.weights[self.positions] / self.whole.weights.mean())
+        deviation = column_moments(self.whole.rows.values, self.whole.weights)[1]
+        deviation[deviation == 0] = np.inf
+        row, column = np.nonzero(self._hidden_values)
+        state_rows = np.nonzero(self._hidden_states)[0]
+        return np.concatenate([roots[state_rows], roots[row] / deviation[column]])
+
+
+def best_shares(errors: Floats, rng: np.random.Generator) -> Floats:
+    """Weights for the models whose errors are the columns, such that their average errs least.
+
+    Averaging the answers for resampled errors keeps a few cells from deciding.
+    """
+    n_cells, n_models = errors.shape
+    shares = np.zeros(n_models)
+    for _ in range(_N_RESAMPLES):
+        products = (errors.T * rng.standard_exponential(n_cells)) @ errors
+        products /= max(products.trace(), 1e-12)
+        root = np.linalg.cholesky(products + 1e-6 * np.eye(n_models)).T
+        # Up to their sum, these minimize w' products w among non-negative w that add up to 1.
+        weights = nnls(root, np.linalg.solve(root.T, np.ones(n_models)))[0]
+        shares += weights / weights.sum()
+    shares[shares < _MIN_SHARE * shares.max()] = 0
+    return np.asarray(shares / shares.sum())

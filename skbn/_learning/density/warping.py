@@ -1,0 +1,79 @@
+"""Choose the scale on which each continuous column is closest to normal."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from skbn._arrays import Floats
+from skbn._learning.density.columns import column_moments
+from skbn._model.warp import Warp
+
+_STRAIGHT = 1e8  # a width, in standard deviations, at which the bend is lost in rounding
+_WIDTHS = 4.0 ** np.arange(1, -7, -1)  # in standard deviations
+_N_QUANTILES = 64
+_MIN_CELLS = 20  # fewer say nothing about a column's shape
+_SURE_SPREAD = 1e-6  # of its value: the standard deviation granted to a constant column
+
+
+def straight_warp(values: Floats, weights: Floats) -> Warp:
+    """The warp that only standardizes."""
+    mean, deviation = column_moments(values, weights)
+    deviation = np.where(deviation > 0, deviation, np.where(mean, _SURE_SPREAD * abs(mean), 1.0))
+    unbounded = np.full(len(mean), np.inf)
+    scale = np.full(len(mean), 1 / _STRAIGHT)
+    return Warp(mean, _STRAIGHT * deviation, np.zeros(len(mean)), scale, -unbounded, unbounded)
+
+
+def bent_warp(values: Floats, weights: Floats, relaxation: float) -> Warp:
+    """The warp that straightens normal quantile plots, or with a relaxation above 1 bends less."""
+    straight = straight_warp(values, weights)
+    deviation = straight.width / _STRAIGHT
+    origin, width = _straightest(*_quantile_plot((values - straight.origin) / deviation))
+    is_bent = width < _STRAIGHT
+    origin = straight.origin + deviation * origin
+    width = np.where(is_bent, deviation * width * relaxation, straight.width)
+    centre, scale = column_moments(np.arcsinh((values - origin) / width), weights)
+    lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    margin = highest - lowest
+    return Warp(
+        origin,
+        width,
+        np.where(is_bent, centre, straight.centre),
+        np.where(is_bent, scale, straight.scale),
+        np.where(is_bent, lowest - margin, straight.lowest),
+        np.where(is_bent, highest + margin, straight.highest),
+    )
+
+
+def _quantile_plot(values: Floats) -> tuple[Floats, Floats]:
+    """Order statistics and their normal scores, for each column. Ties share their middle rank."""
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    ranks = np.rint(np.linspace(0, 1, _N_QUANTILES)[:, None] * np.maximum(counts - 1, 0))
+    quantiles = np.take_along_axis(np.sort(values, axis=0), ranks.astype(int), axis=0)
+    quantiles[:, counts < _MIN_CELLS] = 0
+    rises = np.diff(quantiles, axis=0, prepend=-np.inf, append=np.inf) > 0
+    first = np.maximum.accumulate(np.where(rises[:-1], ranks, 0))
+    last = np.minimum.accumulate(np.where(rises[1:], ranks, np.inf)[::-1])[::-1]
+    return quantiles, ndtri((first + last + 1) / (2 * np.maximum(counts, 1)))
+
+
+def _straightest(quantiles: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    """The origin and width that tame a long right tail, a long left tail, both, or neither."""
+    scores = scores - scores.mean(axis=0)
+    origins, widths = np.zeros(quantiles.shape[1]), np.full(quantiles.shape[1], _STRAIGHT)
+    best = _alignment(quantiles, scores)
+    for width in _WIDTHS:
+        for origin in quantiles[[0, -1, _N_QUANTILES // 2]]:
+            alignment = _alignment(np.arcsinh((quantiles - origin) / width), scores)
+            is_better = alignment > best * (1 + 1e-3)
+            origins[is_better], widths[is_better] = origin[is_better], width
+            best[is_better] = alignment[is_better]
+    return origins, widths
+
+
+def _alignment(quantiles: Floats, scores: Floats) -> Floats:
+    """Proportional to each column's correlation with its centred scores."""
+    deviation = quantiles.std(axis=0)
+    products = np.einsum("ij,ij->j", quantiles, scores)
+    return np.asarray(products / np.where(deviation > 1e-12, deviation, np.inf))
