@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from skbn._arrays import Floats
+from skbn._learning.components import Shrinkage, standard_network
 from skbn._learning.density.candidate import Candidate, subsample, take_steps
-from skbn._learning.density.components import Shrinkage, standard_network
 from skbn._learning.density.covariance import (
     affords_covariance,
     full_covariance,
@@ -100,7 +100,8 @@ def _prepare(training: Training, warp: Warp, settings: Settings) -> tuple[Sketch
     training = replace(training, rows=warp.apply(training.rows))
     rng = np.random.default_rng(settings.options.seed)
     start = sketch(training.rows.values, training.weights, rng)
-    return start, replace(training, weights=start.weights)
+    is_calmed = len(start.noise) > _FEW_COLUMNS  # with fewer, a noisy row is just a rare value
+    return start, replace(training, weights=start.weights) if is_calmed else training
 
 
 def _ladders(

@@ -12,8 +12,6 @@ from skbn._learning.em import Fit, Update, run_em
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 
-MIN_VARIANCE = 1e-6  # of a standardized column
-
 
 @dataclass(frozen=True)
 class Candidate:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from skbn._learning.components import Shrinkage, standard_network
 from skbn._learning.density.candidate import Candidate, covariance_cost, take_steps
-from skbn._learning.density.components import Shrinkage, standard_network
 from skbn._learning.density.factors import Sketch
 from skbn._learning.training import Settings, Training
 from skbn._model.factor_block import FactorBlock

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from skbn._arrays import normalize_logs
+from skbn._learning.components import Shrinkage, repeat, standard_network
 from skbn._learning.density.candidate import Candidate
-from skbn._learning.density.components import Shrinkage, repeat, standard_network
 from skbn._learning.em import Fit
 from skbn._learning.training import Settings, Training
 from skbn._model.block import Statistics

@@ -9,16 +9,16 @@ from functools import partial
 import numpy as np
 
 from skbn._arrays import Floats, Rows
+from skbn._learning.components import Shrinkage, standard_network
 from skbn._learning.density.candidate import Candidate
 from skbn._learning.density.columns import column_means
-from skbn._learning.density.components import Shrinkage, standard_network
 from skbn._learning.em import Fit
 from skbn._learning.training import Settings, Training
 from skbn._model.ensemble import Ensemble
 from skbn._model.filling import Filler
 from skbn._model.mixture import Mixture
 
-_MIN_ROWS, _MAX_ROWS = 8, 300
+_MIN_ROWS, _MAX_ROWS = 8, 600
 _MIN_NOISE = 1e-3
 
 
