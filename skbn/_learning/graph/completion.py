@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from skbn._arrays import MISSING, Rows, normalize_logs
+from skbn._arrays import MISSING, Floats, Rows, normalize_logs
 from skbn._inference.options import Options
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
@@ -18,19 +18,27 @@ _MAX_DRAWS = 8  # for each unit of weight
 _DRAWN_CELLS = 2**20
 
 
-def share_out(mixture: Mixture, training: Training, settings: Settings) -> Training:
-    """Divide each unlabelled row among the groups that it may well belong to."""
-    unlabelled = training.labels == MISSING
-    if not unlabelled.any():
-        return training
-    rows = training.rows[unlabelled]
+def _group_shares(mixture: Mixture, rows: Rows, settings: Settings) -> Floats:
+    """P(group | observed cells), of shape (n_rows, n_groups)."""
     parts = [rows[span] for span in chunks(len(rows), rows.n_columns)]
     work = partial(mixture.group_log_likelihood, options=settings.options)
     logs = np.vstack(list(settings.workers.map(work, parts)))
-    shares = np.zeros((len(training), training.n_groups))
-    shares[unlabelled] = normalize_logs(logs + mixture.log_prior)[0]
-    shares[~unlabelled, training.labels[~unlabelled]] = 1
-    shares[shares < _LEAST_SHARE * shares.max(axis=1, keepdims=True)] = 0
+    return normalize_logs(logs + mixture.log_prior)[0]
+
+
+def label_rows(mixture: Mixture, training: Training, settings: Settings) -> Training:
+    """Divide each unlabelled row among the groups that it may well belong to."""
+    unlabelled = training.labels == MISSING
+    if training.n_groups == 1 or not unlabelled.any():
+        return replace(training, labels=np.maximum(training.labels, 0))
+    shares = np.eye(training.n_groups)[training.labels]
+    shares[unlabelled] = _group_shares(mixture, training.rows[unlabelled], settings)
+    return share_out(training, shares)
+
+
+def share_out(training: Training, shares: Floats) -> Training:
+    """A labelled copy of each row for every group that has a share of it worth counting."""
+    shares = np.where(shares < _LEAST_SHARE * shares.max(axis=1, keepdims=True), 0, shares)
     groups, members = np.nonzero(shares.T)
     weights = (training.weights / np.maximum(shares.sum(axis=1), _LEAST_SHARE))[members]
     return replace(training[members], labels=groups, weights=weights * shares[members, groups])

@@ -9,12 +9,14 @@ import numpy as np
 
 from skbn._learning.em import Fit, best_fit, best_of
 from skbn._learning.graph.parameters import MStep, mixture_of
+from skbn._learning.graph.partitions import by_correlations, by_margins, is_unlabelled, sample_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.spec import Given
-from skbn._learning.graph.trials import Trials, is_unlabelled
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 
+_MAX_TRIALS = 4
+_TRIAL_CELLS = 2**17  # over all trials, so that a large table gets fewer
 _TRIAL_STEPS = 50
 _TRIAL_TOLERANCE = 0.01  # of tol: EM gains very little at first, until the hidden states part
 
@@ -40,16 +42,19 @@ def _attempt(
 ) -> Fit:
     """Follow several random starts a short way, on a sample, and the best of them to the end."""
     rng = np.random.default_rng(settings.options.seed)
-    trials, start = Trials(training, rng), partial(_start, step, graphs, hidden, rng)
+    sample, start = sample_of(training, rng), partial(_start, step, graphs, hidden, rng)
     if is_unlabelled(training):
-        seeds = [trials.by_distance(), *trials.at_random()]
-        starts = [step.once(rows, settings, start()) for rows in seeds]
+        guesses = [by_margins(training, rng)]
+        if any(any(graph.layout.parents) for graph in graphs):
+            guesses += by_correlations(sample, rng, _MAX_TRIALS - 1)
+        starts = [step.once(rows, settings, start()) for rows in guesses]
     else:
-        starts = [start() for _ in range(trials.count)]
+        cells = len(sample) * len(graphs[0].layout.parents)
+        starts = [start() for _ in range(min(_TRIAL_CELLS // cells + 1, _MAX_TRIALS))]
     steps = min(settings.max_iter, _TRIAL_STEPS)
     brief = replace(settings, max_iter=steps, tol=settings.tol * _TRIAL_TOLERANCE)
     if len(starts) > 1:
-        starts = [best_fit([step.fit(each, trials.sample, brief) for each in starts]).mixture]
+        starts = [best_fit([step.fit(each, sample, brief) for each in starts]).mixture]
     return step.fit(starts[0], training, settings)
 
 

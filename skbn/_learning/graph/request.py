@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -63,7 +63,7 @@ class Request:
 
     def declared_states(self) -> dict[Hashable, tuple[Any, ...] | None]:
         """The states of the nodes of any networks given as the structure."""
-        given = self.structure.values() if isinstance(self.structure, Mapping) else [self.structure]
+        given = self.structure.values() if is_per_class(self.structure) else [self.structure]
         networks = [each for each in given if isinstance(each, BayesianNetwork)]
         return {name: states for network in networks for name, states in network.states.items()}
 
@@ -71,6 +71,11 @@ class Request:
 def learns_online(structure: Any) -> bool:
     """Whether the graph is known before any row is seen."""
     return not isinstance(structure, str) or structure == "naive"
+
+
+def is_per_class(structure: Any) -> bool:
+    """Whether this is ``{label: graph}``. A networkx graph's ``edges`` are a mapping and a set."""
+    return isinstance(structure, Mapping) and not isinstance(structure, Set)
 
 
 def is_count(value: Any, least: int) -> bool:
@@ -94,7 +99,8 @@ def read_graph(graph: Any, parameter: str) -> tuple[list[Hashable], list[NamedEd
             f"{parameter} must be a networkx.DiGraph or a list of (parent, child) pairs, "
             f"not {type(graph).__name__}."
         )
-    return [], list(dict.fromkeys(_as_edge(edge, parameter) for edge in graph))
+    edges = list(dict.fromkeys(_as_edge(edge, parameter) for edge in graph))
+    return [], sorted(edges, key=repr) if isinstance(graph, set | frozenset) else edges
 
 
 def _as_edge(edge: Any, parameter: str) -> NamedEdge:

@@ -14,7 +14,7 @@ import numpy as np
 from skbn._arrays import Floats
 from skbn._inference.layout import Layout
 from skbn._learning.graph.constraints import Constraints, Edge, edges_of, layout_of
-from skbn._learning.graph.request import LEARNED, Request, is_count, read_graph
+from skbn._learning.graph.request import LEARNED, Request, is_count, is_per_class, read_graph
 from skbn._model.dag import check_dag
 from skbn._model.network import BayesianNetwork
 from skbn._table import Codec, Variable
@@ -72,7 +72,7 @@ def _graphs(request: Request, classes: Sequence[Any] | None) -> list[Any]:
     structure = request.structure
     if structure is None:
         raise ValueError(f"structure must be a graph or one of {LEARNED}, not None.")
-    if not isinstance(structure, Mapping) or hasattr(structure, "is_directed"):
+    if not is_per_class(structure):
         return [structure]
     if classes is None or request.target is not None:
         raise ValueError(

@@ -11,20 +11,21 @@ import numpy as np
 from skbn._arrays import MISSING
 from skbn._inference.layout import Layout
 from skbn._learning.em import Fit, best_fit, best_of
-from skbn._learning.graph.completion import fill_gaps, share_out
+from skbn._learning.graph.completion import fill_gaps, label_rows
 from skbn._learning.graph.constraints import Constraints, edges_of, layout_of
 from skbn._learning.graph.parameters import GraphFit, MStep, count_free, graphs_of
+from skbn._learning.graph.partitions import by_correlations, by_margins, is_unlabelled, sample_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.search import search_graph
 from skbn._learning.graph.tree import learn_tree
-from skbn._learning.graph.trials import Trials, is_unlabelled
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 
 _MAX_ROUNDS = 8
 _STEPS_PER_ROUND = 4
-_TRIAL_ROUNDS = 6
-_TRIAL_STEPS = 20
+_LEAST_GAIN = 10  # times tol, for a round to be followed by another
+_TRIAL_ROUNDS = 2
+_N_TRIALS = 2
 _AUTO_COST = 1.0
 
 
@@ -50,11 +51,17 @@ def learn_structure(
 def _attempt(search: bool, constraints: Constraints, training: Training, settings: Settings) -> Fit:
     rng = np.random.default_rng(settings.options.seed)
     learner = _Learner(search, constraints, Pooled.of(training), training, settings, rng)
-    labelled = training.n_groups == 1 or not (training.labels == MISSING).any()
-    if labelled and not (search and training.rows.gaps().any()):
-        return learner.fit(learner.graphs(training))
-    start = learner.start_clusters() if is_unlabelled(training) else learner.start_classes()
-    fit = learner.improve(start, _MAX_ROUNDS)
+    if is_unlabelled(training):
+        fit = learner.improve(*learner.start_clusters(), _MAX_ROUNDS)
+    else:
+        labelled = training.labels != MISSING
+        if training.n_groups == 1 or labelled.all():
+            rows = replace(training, labels=np.maximum(training.labels, 0))
+            if not (search and training.rows.gaps().any()):
+                return learner.fit(learner.graphs(rows))
+        else:
+            rows = training[labelled]
+        fit = learner.improve(rows, None, _MAX_ROUNDS)
     return learner.fit([graph.layout for graph in graphs_of(fit.mixture)], fit.mixture)
 
 
@@ -87,42 +94,41 @@ class _Learner:
         fit = step.fit(start or step.independent(), self.training, settings)
         return replace(fit, penalty=self._penalty(fit.mixture) / self.training.weights.sum())
 
-    def improve(self, mixture: Mixture, n_rounds: int) -> Fit:
-        """Alternate between graphs and parameters for as long as the penalized fit gains."""
+    def improve(self, rows: Training, mixture: Mixture | None, n_rounds: int) -> Fit:
+        """Alternate between graphs and parameters for as long as the penalized fit gains.
+
+        The first graphs are learned from the labelled ``rows``, which ``mixture`` completes.
+        """
         fits: list[Fit] = []
         layouts = None
         for _ in self.settings.workers.progress(range(n_rounds), "Rounds", n_rounds):
-            rows = share_out(mixture, self.training, self.settings)
-            if self.search:
-                rows = fill_gaps(mixture, rows, self.settings, self.rng)
+            if fits:
+                mixture = fits[-1].mixture
+                rows = label_rows(mixture, self.training, self.settings)
+            if self.search and rows.rows.gaps().any():
+                rows = fill_gaps(mixture or self._trees(rows), rows, self.settings, self.rng)
             layouts = self.graphs(rows, layouts)
             fits.append(self.fit(layouts, rows, _STEPS_PER_ROUND))
-            mixture = fits[-1].mixture
-            if len(fits) > 1 and fits[-1].score < fits[-2].score + self.settings.tol:
+            if len(fits) > 1 and fits[-1].score < fits[-2].score + _LEAST_GAIN * self.settings.tol:
                 break
         return best_fit(fits)
 
-    def start_classes(self) -> Mixture:
+    def start_clusters(self) -> tuple[Training, Mixture | None]:
+        """Follow several guesses a short way, on a sample, and return the most promising."""
+        rows = by_margins(self.training, self.rng)
+        sample = sample_of(self.training, self.rng)
+        others = by_correlations(sample, self.rng, _N_TRIALS)
+        if not others:
+            return rows, None
+        quick = replace(self, training=sample, thorough=False)
+        guesses = [sample_of(rows, self.rng, 2 * len(sample)), *others]
+        mixture = best_fit([quick.improve(each, None, _TRIAL_ROUNDS) for each in guesses]).mixture
+        return label_rows(mixture, self.training, self.settings), mixture
+
+    def _trees(self, rows: Training) -> Mixture:
         """Trees need no complete rows, and fill gaps far better than a graph without edges."""
-        labelled = self.training[self.training.labels != MISSING]
-        rows = self.training if self.training.n_groups == 1 else labelled
-        return self.fit(self._free_trees().graphs(rows), rows, _STEPS_PER_ROUND).mixture
-
-    def start_clusters(self) -> Mixture:
-        """Follow several starts a short way, on a sample, and return the most promising."""
-        trials = Trials(self.training, self.rng)
-        quick = replace(self, training=trials.sample, thorough=False)
-        trees, seeds = quick._free_trees(), trials.at_random()
-        edgeless = [_edgeless(self.training)] * self.training.n_groups
-        plain = [quick.fit(edgeless, rows, _TRIAL_STEPS) for rows in (trials.by_distance(), *seeds)]
-        starts = [best_fit([*plain]).mixture]
-        for rows in seeds:
-            seeded = trees.fit(trees.graphs(rows), rows, _STEPS_PER_ROUND).mixture
-            starts.append(trees.improve(seeded, _TRIAL_ROUNDS).mixture)
-        return best_fit([quick.improve(start, 1) for start in starts]).mixture
-
-    def _free_trees(self) -> _Learner:
-        return replace(self, search=False, constraints=Constraints())
+        free = replace(self, search=False, constraints=Constraints(), training=rows)
+        return free.fit(free.graphs(rows), steps=_STEPS_PER_ROUND).mixture
 
     def _penalty(self, mixture: Mixture) -> float:
         """What BIC and the prior over edges charge for the graphs."""
@@ -131,10 +137,6 @@ class _Learner:
             np.log(size) / 2 * count_free(graph) - self.constraints.log_prior(graph.layout)
             for size, graph in zip(sizes, graphs_of(mixture), strict=True)
         )
-
-
-def _edgeless(training: Training) -> Layout:
-    return layout_of([], training.cardinalities, training.rows.n_columns)
 
 
 def _graph(

@@ -1,0 +1,161 @@
+"""First guesses at clusters, from simple models that need only matrix products.
+
+Each guess is a sample of the rows, with labels. EM on the real networks costs many times more, and
+finds little but the optimum that is nearest to its start.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from skbn._arrays import MISSING, Floats, Ints, normalize_logs, starts_of
+from skbn._learning.graph.completion import share_out
+from skbn._learning.graph.pooled import Pooled
+from skbn._learning.training import Training
+
+_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS_PER_CLUSTER = 100
+_MARGIN_CELLS = 2**22
+_SEED_ROWS = 30  # for each cluster of a random start
+_N_STARTS = 3
+_STEPS = 40
+_LEAST_GAIN = 1e-4
+_PRIOR_ROWS = 2.0
+_CORRELATION_SHRINKAGE = 0.5  # with less, clusters collapse onto the states of a few columns
+_CORRELATION_WORK = 2**28  # rows times dimensions squared times clusters, over all starts
+_CORRELATION_STARTS = 8
+
+#: Fits clusters to weighted shares of the rows, and returns log P(row, cluster).
+Refit = Callable[[Floats], Floats]
+
+
+def is_unlabelled(training: Training) -> bool:
+    return training.n_groups > 1 and bool((training.labels == MISSING).all())
+
+
+def sample_of(training: Training, rng: np.random.Generator, at_least: int = 0) -> Training:
+    """Enough rows to tell good starts from bad."""
+    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * training.n_groups, at_least)
+    if len(training) <= size:
+        return training
+    return training[np.sort(rng.choice(len(training), size, replace=False))]
+
+
+def by_margins(training: Training, rng: np.random.Generator) -> Training:
+    """Clusters in which the columns are independent, from k-means and from random starts."""
+    width = sum(training.cardinalities) + 3 * training.rows.values.shape[1]
+    sample = sample_of(training, rng, _MARGIN_CELLS // width)
+    table, size = _Table(sample), sample.n_groups
+    points = table.points()
+    starts = [np.eye(size)[_k_means(points, sample.weights, size, rng)] for _ in range(_N_STARTS)]
+    if sample.cardinalities:  # k-means makes little of rare states
+        starts += [_few_rows_each(sample, rng) for _ in range(_N_STARTS)]
+    best = _ranked(table.refit_margins, starts, sample.weights, _STEPS // 2)[0]
+    return share_out(sample, _ranked(table.refit_margins, [best], sample.weights, 3 * _STEPS)[0])
+
+
+def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> list[Training]:
+    """The best few clusterings with equal means and variances. None for a tiny or wide table."""
+    width = sum(sample.cardinalities) - len(sample.cardinalities) + sample.rows.values.shape[1]
+    work = len(sample) * width**2 * sample.n_groups
+    if width < 2 or sample.weights.sum() < _SEED_ROWS * sample.n_groups or work > _CORRELATION_WORK:
+        return []
+    table = _Table(sample)
+    points = np.delete(table.points(), table.firsts, axis=1)
+    points /= np.sqrt(np.maximum(np.average(points**2, axis=0, weights=sample.weights), 1e-12))
+    n_starts = min(_CORRELATION_WORK // (8 * work) + 1, _CORRELATION_STARTS)
+    starts = [_few_rows_each(sample, rng) for _ in range(n_starts)]
+    ranked = _ranked(partial(_refit_correlations, points), starts, sample.weights, _STEPS)
+    return [share_out(sample, shares) for shares in ranked[:count]]
+
+
+def _few_rows_each(sample: Training, rng: np.random.Generator) -> Floats:
+    """Large random parts would all look alike. Small ones differ in every respect."""
+    size = min(_SEED_ROWS * sample.n_groups, len(sample))
+    shares = np.zeros((len(sample), sample.n_groups))
+    shares[rng.permutation(len(sample))[:size], np.arange(size) % sample.n_groups] = 1
+    return shares
+
+
+def _ranked(refit: Refit, starts: list[Floats], weights: Floats, n_steps: int) -> list[Floats]:
+    """Where alternating from each start leads: distinct results, the likeliest first."""
+    results: dict[float, Floats] = {}
+    for shares in starts:
+        score = np.inf
+        for _ in range(n_steps):
+            shares, totals = normalize_logs(refit(shares * weights[:, None]))
+            score, previous = float(np.average(totals, weights=weights)), score
+            if abs(score - previous) < _LEAST_GAIN:
+                break
+        results.setdefault(round(score, 3), shares)
+    return [results[score] for score in sorted(results, reverse=True)]
+
+
+def _refit_correlations(points: Floats, weights: Floats) -> Floats:
+    identity, logs = np.eye(points.shape[1]), []
+    for members in weights.T:
+        products = (points.T * members) @ points + identity
+        deviations = np.sqrt(products.diagonal())
+        correlations = products / np.outer(deviations, deviations)
+        correlations += _CORRELATION_SHRINKAGE * (identity - correlations)
+        distances = np.einsum("ij,ij->i", points @ np.linalg.inv(correlations), points)
+        logs.append(-(distances + np.linalg.slogdet(correlations)[1]) / 2)
+    return np.array(logs).T
+
+
+def _k_means(points: Floats, weights: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """Unlike scikit-learn's, this breaks ties by order, which tables of states are full of."""
+    from sklearn.cluster import kmeans_plusplus
+
+    size, seed = min(size, len(points)), rng.integers(2**31)
+    centres, _ = kmeans_plusplus(points, size, sample_weight=weights, random_state=seed)
+    labels = np.full(len(points), -1)
+    for _ in range(_STEPS):
+        distances = (centres**2).sum(axis=1) - 2 * points @ centres.T
+        nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-9
+        labels, previous = nearest.argmax(axis=1), labels
+        if (labels == previous).all():
+            break
+        members = (labels == np.arange(size)[:, None]) * weights
+        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
+    return labels
+
+
+class _Table:
+    """Rows as indicators of states and powers of standardized values. A gap is zero in all."""
+
+    def __init__(self, training: Training) -> None:
+        pooled, codes = Pooled.of(training), training.rows.codes
+        self.firsts = starts_of(training.cardinalities)[:-1]
+        self.columns = np.repeat(np.arange(codes.shape[1]), training.cardinalities)
+        states = np.arange(len(self.columns)) - self.firsts[self.columns]
+        self.indicators = (codes[:, self.columns] == states).astype(np.float64)
+        self.pooled = self._normalize(pooled.counts[None] + 0.5)
+        # Rounded, so that a change of units cannot break a tie.
+        values = pooled.standardize(training.rows.values).round(9)
+        shown = np.isfinite(values) & ~pooled.constant
+        self.values = np.where(shown, values, 0)
+        self.powers = np.stack([shown, self.values, self.values**2])
+
+    def points(self) -> Floats:
+        centred = self.indicators - self.pooled * self._totals(self.indicators)
+        return np.hstack([centred, self.values])
+
+    def refit_margins(self, weights: Floats) -> Floats:
+        tables = self._normalize(weights.T @ self.indicators + _PRIOR_ROWS * self.pooled)
+        counts, sums, squares = weights.T @ self.powers
+        means = sums / (counts + _PRIOR_ROWS)
+        variances = (squares + _PRIOR_ROWS) / (counts + _PRIOR_ROWS) - means**2
+        terms = [means**2 + variances * np.log(variances), -2 * means, np.ones_like(means)]
+        logs = (self.powers @ (np.stack(terms) / variances).mT).sum(axis=0) / -2
+        mass = weights.sum(axis=0) + _PRIOR_ROWS
+        return np.asarray(logs + self.indicators @ np.log(tables).T + np.log(mass / mass.sum()))
+
+    def _totals(self, by_state: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(by_state, self.firsts, axis=1)[:, self.columns])
+
+    def _normalize(self, counts: Floats) -> Floats:
+        return counts / self._totals(counts)
