@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from skbn._arrays import Array, Bools, Rows
+from skbn._parallel import chunks
 from skbn._table import suspicions
 from skbn._table.cells import as_number, is_gap, not_a_number, plain
 from skbn._table.codec import Codec
@@ -207,8 +208,8 @@ def _all_whole(cells: Array) -> Bools:
     whole = np.ones(len(cells), bool)
     if cells.dtype.kind == "f":
         # The first rows rule out most columns of measurements.
-        for rows in (slice(16), slice(16, None)):
-            block = cells[:, rows] if whole.all() else cells[whole, rows]
+        for rows in [slice(16), *chunks(cells.shape[1], len(cells))]:
+            block = cells[whole, rows]
             whole[whole] = ~(np.floor(block) < block).any(axis=1)
     return whole
 

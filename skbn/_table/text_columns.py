@@ -21,6 +21,7 @@ from skbn._table.cells import (
 LARGEST_CODE = 10
 _MOST_NUMBERED_STATES = 30  # chromosomes, say
 _FEWEST_NAMES = 8
+_PADDED_CODE = re.compile(r"0\d+")
 _USUAL_MARKERS = re.compile(
     r"\s*([?.-]*|#?n[./]?[ad]\.?|nan|null|missing|\[not \w+\])\s*", re.IGNORECASE
 )
@@ -53,7 +54,7 @@ def holds_measurements(name: Hashable, counts: Mapping[Any, int], marked: bool) 
     words = [level for level in spoilers if not has_separators(level)]
     values = [number for number in numbers.values() if number is not None]
     n_numeric = len(counts) - len(words)
-    if n_numeric < len(words) or not counts:
+    if n_numeric < len(words) or any(_PADDED_CODE.fullmatch(str(level)) for level in counts):
         return False
     codes = all(value.is_integer() and abs(value) <= LARGEST_CODE for value in values)
     rarely_repeat = 2 * n_numeric > sum(counts.values()) - sum(counts[word] for word in words)

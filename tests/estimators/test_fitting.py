@@ -107,14 +107,16 @@ def test_an_oversized_table_is_refused_by_name(plain):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_fit_and_keeps_the_previous_one(plain, patients, n_jobs):
+def test_ctrl_c_stops_a_fit_and_keeps_the_previous_one(plain, patients, n_jobs, request):
     X, y = patients
     plain.set_params(structure=[("site", "TP53"), ("TP53", "level")], n_jobs=n_jobs)
     expected = plain.fit(X, y).score_samples(X)
     plain.set_params(max_iter=10**9, tol=0)
     many = X.sample(9000, replace=True, random_state=0)
     many["level"] += np.linspace(0, 1, 9000)
-    threading.Timer(0.2, _thread.interrupt_main).start()
+    ctrl_c = threading.Timer(0.2, _thread.interrupt_main)
+    request.addfinalizer(ctrl_c.cancel)
+    ctrl_c.start()
     with pytest.raises(KeyboardInterrupt):
         plain.fit(many, np.resize(y, 9000))
     np.testing.assert_array_equal(plain.score_samples(X), expected)

@@ -112,6 +112,7 @@ def test_a_marker_among_numbers_is_refused_until_it_is_named(cells, marker):
         (["1,5", "2", "2"], "'1,5'.*decimal="),
         (["1,234.5", "12.5"], "thousands="),
         ([f"TCGA-{i}" for i in range(20)], "index_col"),
+        ([f"{i:03}" for i in range(200)], "index_col"),
         ([1.0, np.inf], "Infinity"),
         (["1.5", "-inf"], "Infinity"),
         ([1.0, 1e200], "beyond"),

@@ -43,7 +43,9 @@ KINDS = {
     "sparse columns": lambda frame: frame.astype({"level": "Sparse[float]"}),
     "polars": pl.from_pandas,
     "polars integers": lambda frame: pl.from_pandas(frame.convert_dtypes()),
-    "polars NaN": lambda frame: pl.from_pandas(frame, nan_to_null=False),
+    "polars NaN": lambda frame: pl.from_pandas(frame).with_columns(
+        pl.col(pl.Float64).fill_null(np.nan)
+    ),
     "polars categories": lambda frame: pl.from_pandas(with_text_as(frame, "category")),
     "array": lambda frame: np.ascontiguousarray(frame.to_numpy()),
     "fortran": lambda frame: np.asfortranarray(frame.to_numpy()),
