@@ -24,6 +24,7 @@ _BY_TAG = {kind.tag: kind for kind in KINDS}
 _PLAIN = (type(None), bool, int, str)
 _DTYPE = re.compile(r"[<|]([biufSU][1-9][0-9]{0,6}|[mM]8(\[[A-Za-z]{1,2}\])?)")
 _MAX_DEPTH = 40
+_MAX_EMPTY_ROWS = 2**20
 
 
 def encode(value: Any, arrays: list[bytes]) -> Any:
@@ -58,6 +59,7 @@ class Decoder:
 
     def __init__(self, arrays: bytes) -> None:
         self.unread = memoryview(arrays)
+        self.n_empty_rows = 0  # they take no room in the file, but would in a list
 
     def decode(self, tree: Any, depth: int = 0) -> Any:
         if depth > _MAX_DEPTH:
@@ -76,9 +78,13 @@ class Decoder:
         )
 
     def _array(self, dtype: str, shape: list[int], order: Any) -> Array:
-        if not _DTYPE.fullmatch(dtype) or not all(type(n) is int and n >= 0 for n in shape):
+        is_shape = len(shape) <= _MAX_DEPTH and all(type(n) is int and n >= 0 for n in shape)
+        if not (is_shape and _DTYPE.fullmatch(dtype)):
             raise ValueError("an array has no valid type or shape")
-        size = math.prod(shape[:8]) * np.dtype(dtype).itemsize
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        self.n_empty_rows += 0 if size else shape[0]
+        if self.n_empty_rows > _MAX_EMPTY_ROWS:
+            raise ValueError("arrays without entries have too many rows")
         if size > len(self.unread):
             raise ValueError("an array is larger than the bytes that are left")
         content, self.unread = self.unread[:size], self.unread[size:]

@@ -6,12 +6,12 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
-from skbn._arrays import Floats
+from skbn._arrays import Bools, Floats
 from skbn._formats.data import (
     Declaration,
     Family,
@@ -129,11 +129,11 @@ def parse(content: bytes) -> NetworkData:
     return assemble(states, {block.family: _table(block, states) for block in probabilities})
 
 
-def _blocks(text: str) -> list[object]:
+def _blocks(text: str) -> Any:
     _limit_statements(text.count(";"))
     text = _COMMENT.sub(_blank_comment, text)
     try:
-        return list(_parser().parse(text))  # type: ignore[call-overload]
+        return _parser().parse(text)
     except UnexpectedInput as error:
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         rest = text[error.pos_in_stream :]
@@ -161,6 +161,7 @@ def _table(block: _Probability, states: Mapping[str, tuple[str, ...]]) -> Floats
     lines = np.zeros(n_rows, np.int32)  # 0 until the row is given
     if sum(entry.kind == "default" for entry in block.entries) > 1:
         raise family.error("has more than one default.")
+    rows: int | slice | Bools
     # Defaults go last, because they fill what is left.
     for entry in sorted(block.entries, key=lambda entry: entry.kind == "default"):
         count = table.size if entry.kind == "table" else n_states

@@ -99,7 +99,7 @@ def parse_numbers(text: str, count: int, family: Family, line: int) -> Floats:
 
 def normalized(table: Floats, family: Family, lines: Ints | None = None) -> Floats:
     """The table without its rounding error. ``lines`` says where each row stands in the file."""
-    in_range = ((table >= 0) & (table <= 1 + ROUNDING)).all(axis=1)
+    in_range = np.asarray(((table >= 0) & (table <= 1 + ROUNDING)).all(axis=1))
     totals = np.where(in_range[:, None], table, 0).sum(axis=1)
     wrong = np.flatnonzero(np.abs(totals - 1) > ROUNDING)
     if len(wrong):

@@ -8,18 +8,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtri
 
-from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs, starts_of
+from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, normalize_logs, starts_of
 from skbn._inference.options import Options
-from skbn._model.block import Normals
 from skbn._model.ensemble import Ensemble, log_posterior
 from skbn._model.mixture import Mixture
 from skbn._parallel import chunks
 
 _BATCH_CELLS = 2**21
-_GRID_POINTS = 256
-_MIN_POINTS_PER_CLASS = 8
-_GRID_DEVIATIONS = 5.0
+_N_VALUES = 512  # tried for a continuous gap, over all classes
+_FEWEST_VALUES = 8
 
 
 def feature_effects(
@@ -65,7 +64,8 @@ def value_of_information(
     This is the expected divergence of the class probabilities after the measurement from those
     before it, which under Bayes' rule is the mutual information of cell and class.
     """
-    n_outcomes = sum(cardinalities) + rows.values.shape[1] * _grid_size(len(log_prior))
+    n_values = len(log_prior) * _values_per_class(len(log_prior))
+    n_outcomes = sum(cardinalities) + rows.values.shape[1] * n_values
     n_components = sum(len(member.groups) for member in model.members)
     step = max(_BATCH_CELLS // max(n_outcomes * n_components, 1), 1)
     bits = np.full((len(rows), rows.n_columns), np.nan)
@@ -104,7 +104,7 @@ class _Forecast:
             [self._beliefs[block].normals(weights) for block, weights in parts]
             for parts in self._by_class()
         ]
-        return [Normals(*map(np.concatenate, zip(*terms, strict=True))) for terms in by_class]
+        return list(map(_joined, by_class))
 
     def _by_class(self) -> Iterator[list[tuple[int, Floats]]]:
         """For each class, the blocks that hold its components and their weights within it."""
@@ -115,66 +115,82 @@ class _Forecast:
             yield [(block, weights[:, span]) for block, span in spans if inside[span].any()]
 
 
-def _outcome_terms(model: Ensemble, likelihoods: Floats, before: Floats) -> tuple[Floats, Floats]:
-    """Each outcome's probability, and the bits by which it would move the class probabilities.
+def _bits_moved(model: Ensemble, likelihoods: Floats, before: Floats) -> Floats:
+    """How far each outcome would move the class probabilities.
 
     ``likelihoods`` is P(outcome | class) by member, case, outcome and class; ``before`` holds each
     case's log class probabilities.
     """
     before = before[:, None, :]
-    chances = (np.tensordot(model.shares, likelihoods, 1) * np.exp(before)).sum(axis=-1)
     after = log_posterior(model.pool(log(likelihoods)), before)
     change = np.subtract(after, before, out=np.zeros_like(after), where=np.isfinite(after))
-    return chances, np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2)
+    return np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2)
 
 
 def _categorical_bits(
     model: Ensemble, forecasts: list[_Forecast], before: Floats, cardinalities: tuple[int, ...]
 ) -> Floats:
     likelihoods = np.stack([forecast.states() for forecast in forecasts])
-    chances, bits = _outcome_terms(model, likelihoods, before)
+    chances = np.einsum("m,mrsc,rc->rs", model.shares, likelihoods, np.exp(before))
+    bits = _bits_moved(model, likelihoods, before)
     return np.add.reduceat(chances * bits, starts_of(cardinalities)[:-1], axis=1)
 
 
 def _continuous_bits(
     model: Ensemble, forecasts: list[_Forecast], before: Floats, gaps: Ints
 ) -> Floats:
-    """Integrate over a grid that covers every class's forecast. A warp changes no information."""
+    """Average over values spread through each class's forecast. A warp changes no information."""
     position = np.zeros(gaps.max(axis=0) + 1, np.int64)
     position[tuple(gaps.T)] = np.arange(len(gaps))
     terms = [forecast.normals() for forecast in forecasts]
-    grid = _grid(terms[int(model.shares.argmax())], position, len(gaps))
+    n_classes, count = before.shape[1], _values_per_class(before.shape[1])
+    averaged = [
+        _joined(
+            [
+                t._replace(weight=share * t.weight)
+                for share, t in zip(model.shares, each, strict=True)
+            ]
+        )
+        for each in zip(*terms, strict=True)
+    ]
+    values = np.hstack([_spread(normals, position, len(gaps), count) for normals in averaged])
     densities = [
-        np.stack([_density(normals, position, grid) for normals in member], axis=-1)
+        np.stack([_density(normals, position, values) for normals in member], axis=-1)
         for member in terms
     ]
-    chances, bits = _outcome_terms(model, np.stack(densities), before[gaps[:, 0]])
-    total = np.trapezoid(chances, grid)
-    return np.asarray(np.trapezoid(chances * bits, grid) / np.where(total > 0, total, 1))
+    before = before[gaps[:, 0]]
+    bits = _bits_moved(model, np.stack(densities), before).reshape(len(gaps), n_classes, count)
+    return np.asarray(np.vecdot(np.exp(before), bits.mean(axis=-1)))
 
 
-def _grid_size(n_classes: int) -> int:
-    return n_classes * max(_GRID_POINTS // n_classes, _MIN_POINTS_PER_CLASS)
+def _values_per_class(n_classes: int) -> int:
+    return max(_N_VALUES // n_classes, _FEWEST_VALUES)
 
 
-def _grid(by_class: list[Normals], position: Ints, n_gaps: int) -> Floats:
-    """Sorted points for each gap, spread evenly around each class's mean."""
-    steps = _GRID_DEVIATIONS * np.linspace(-1, 1, _grid_size(len(by_class)) // len(by_class))
-    points = []
-    for terms in by_class:
-        gap = position[terms.row, terms.column]
-        mean = np.bincount(gap, terms.weight * terms.mean, n_gaps)
-        spread = terms.variance + (terms.mean - mean[gap]) ** 2
-        deviation = np.sqrt(np.bincount(gap, terms.weight * spread, n_gaps))
-        points.append(mean[:, None] + deviation[:, None] * steps)
-    return np.sort(np.hstack(points), axis=1)
+def _joined(parts: list[Normals]) -> Normals:
+    terms = Normals(*map(np.concatenate, zip(*parts, strict=True)))
+    return Normals(*(field[terms.weight > 0] for field in terms))
 
 
-def _density(terms: Normals, position: Ints, grid: Floats) -> Floats:
-    terms = Normals(*(field[terms.weight > 0] for field in terms))
+def _spread(terms: Normals, position: Ints, n_gaps: int, count: int) -> Floats:
+    """Equally likely values for each gap: even steps through its terms, laid end to end."""
+    values = np.zeros((n_gaps, count))  # stays zero where the class is impossible
     gap = position[terms.row, terms.column]
-    squares = (grid[gap] - terms.mean[:, None]) ** 2 / terms.variance[:, None]
+    order = np.lexsort((terms.mean, gap))
+    ends = np.cumsum(terms.weight[order])
+    possible = np.unique(gap)
+    steps = np.arange(len(possible))[:, None] + (np.arange(count) + 0.5) / count
+    found = np.searchsorted(ends, steps)
+    term = order[found]
+    level = np.clip(1 - (ends[found] - steps) / terms.weight[term], 1e-9, 1 - 1e-9)
+    values[possible] = terms.mean[term] + np.sqrt(terms.variance[term]) * ndtri(level)
+    return values
+
+
+def _density(terms: Normals, position: Ints, values: Floats) -> Floats:
+    gap = position[terms.row, terms.column]
+    squares = (values[gap] - terms.mean[:, None]) ** 2 / terms.variance[:, None]
     heights = terms.weight / np.sqrt(2 * np.pi * terms.variance)
-    density = np.zeros_like(grid)
+    density = np.zeros_like(values)
     np.add.at(density, gap, heights[:, None] * np.exp(-squares / 2))
     return density

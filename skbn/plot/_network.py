@@ -216,7 +216,7 @@ def _draw_graph(
             box = FancyBboxPatch(
                 (x - w / 2, y - h / 2), w, h, "round,pad=0,rounding_size=4", **style
             )
-            boxes[node] = ax.add_artist(box)
+            boxes[node] = ax.add_patch(box)
             size = _FONT_SIZE * scale
             ax.text(
                 x,

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from skbn._arrays import MISSING, Floats
+from skbn._arrays import Floats
 from skbn._learning.classes.binning import choose_bins
-from skbn._learning.classes.correlated import completed
-from skbn._learning.classes.folds import Folds, deal
-from skbn._learning.classes.generative import EM_STEPS
+from skbn._learning.classes.correlated import Filling, completed
+from skbn._learning.classes.folds import Folds, count_rows
+from skbn._learning.classes.generative import EM_STEPS, fit_naive
 from skbn._learning.classes.judging import Judge
-from skbn._learning.classes.members import A, Member, Trial
+from skbn._learning.classes.members import Member, Trial
 from skbn._learning.classes.replicates import find_subjects
 from skbn._learning.classes.sampling import class_weights, thinned
 from skbn._learning.density.warping import bent_warp, straight_warp
@@ -24,8 +24,11 @@ from skbn._model.warp import Warp
 
 _LEARNING_CELLS = 2**24
 _JUDGING_CELLS = 2**21
-_LONG_TABLE = 4000  # rows; from here on three folds are as good as five
+_FEWEST_ROWS = 8  # to hold any out
+_MOST_OWN_COLUMNS = 1000  # over all classes, for a covariance in each
 _WORTH_BENDING = 0.98
+_MOST_COMPONENTS = 8  # in a class
+_ALL_COMPONENTS = 128
 _SILENCING = 1e12
 
 
@@ -39,31 +42,33 @@ def learn_classes(training: Training, settings: Settings) -> Fit:
     training, warps = _scales(training)
 
     standard = replace(training, rows=warps[0].apply(training.rows))
+    converged = settings.max_iter >= EM_STEPS  # EM is meant to stop there
+    if count_rows(training) < _FEWEST_ROWS:
+        fit = fit_naive(standard, log_prior, settings).fit
+        model = replace(fit.model, warp=warps[0])
+        choices: dict[str, Any] = {"members": {"independent": {"share": 1.0, "sharpness": 1.0}}}
+        return Fit(model, fit.objective, converged, choices | {"rows": len(training), "folds": 0})
+
     filling = completed(standard)
     subjects = find_subjects(filling.values, training.labels)
-    n_folds = A["folds"] if len(training) < _LONG_TABLE else 3
-    folds = Folds(training, deal(training, subjects, n_folds, rng), log_prior)
+    folds = Folds.deal(training, subjects, log_prior, rng)
     unseen = folds.unseen(int(np.clip(_JUDGING_CELLS // width, 200, 12_000)), rng)
     raw = Trial(folds, Judge(unseen, log_prior), settings)
 
     trials = [raw.warped(warp) for warp in warps]
     bent = len(trials) > 1 and trials[1].naive_loss() < _WORTH_BENDING * trials[0].naive_loss()
     trial = trials[bent]
-    members = {}
-    if training.rows.values.shape[1] > 1:
-        members["correlated"] = trial.correlated(
-            completed(trial.folds.training) if bent else filling
-        )
+    members = _correlated_members(trial, completed(trial.folds.training) if bent else filling)
     _add_edgeless_members(members, trial)
 
     model, choices = _pooled(members, raw.judge, warps[bent])
     choices |= {
         "rows": len(training),
-        "folds": n_folds,
+        "folds": len(folds),
         "replicates": len(np.unique(subjects)) < len(subjects),
         "warped": bent,
     }
-    return Fit(model, trial.naive[0].fit.objective, settings.max_iter >= EM_STEPS, choices)
+    return Fit(model, trial.naive[0].fit.objective, converged, choices)
 
 
 def _scales(training: Training) -> tuple[Training, list[Warp]]:
@@ -79,10 +84,20 @@ def _scales(training: Training) -> tuple[Training, list[Warp]]:
     return replace(training, rows=rows), warps
 
 
+def _correlated_members(trial: Trial, filling: Filling) -> dict[str, Member]:
+    n_rows, n_columns = filling.values.shape
+    if n_columns < 2:
+        return {}
+    members = {"shared factors": trial.correlated(filling, shared=True)}
+    if trial.folds.training.n_groups * n_columns <= min(n_rows, _MOST_OWN_COLUMNS):
+        members["own factors"] = trial.correlated(filling, shared=False)
+    return members
+
+
 def _add_edgeless_members(members: dict[str, Member], plain: Trial) -> None:
     """Add the kinds for which there are rows enough."""
     training = plain.folds.training
-    n_rows = np.count_nonzero(training.labels != MISSING)
+    n_rows = plain.folds.n_rows
     n_columns, values = training.rows.n_columns, training.rows.values
     trials = {"": plain}
     if values.shape[1] and n_rows >= max(10 * values.shape[1], 100):
@@ -95,8 +110,8 @@ def _add_edgeless_members(members: dict[str, Member], plain: Trial) -> None:
     for prefix, trial in trials.items():
         members[prefix + "independent"] = trial.independent(best_loss())
         if per_class >= 10 and n_rows >= 2 * n_columns:
-            size = int(np.clip(min(per_class / A["per"], A["cap"] / training.n_groups), 2, A["K"]))
-            members[prefix + "latent"] = trial.latent(size, best_loss())
+            size = min(_MOST_COMPONENTS, int(per_class / 4), _ALL_COMPONENTS // training.n_groups)
+            members[prefix + "latent"] = trial.latent(max(size, 2), best_loss())
 
 
 def _pooled(

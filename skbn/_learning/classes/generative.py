@@ -18,12 +18,13 @@ LEAST_VARIANCE = 0.01
 EM_STEPS = 8  # more would fit the columns better, but not the classes
 _STRENGTHS = np.geomspace(1, 3000, 12)
 _LEAST_ALPHA = 1e-6  # a probability of zero could be neither pooled nor refined
-M2 = dict(rate=0.3, low=2, high=40, cont=1.0)
+_LATENT_SHRINKAGE = 0.3  # pseudo-rows for each of a component's rows
+_LATENT_STRENGTHS = (2, 40)
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Pseudo-rows drawn from ``centre``. The strengths count them for each state and column.
+    """Pseudo-rows drawn from ``centre``. The strengths count them, and broadcast against it.
 
     A ``tied`` prior makes all networks share each column's variance.
     """
@@ -88,8 +89,9 @@ def fit_naive(training: Training, log_prior: Floats, settings: Settings) -> Star
         strengths = _likely_strengths(_table_evidence(counts, pooled, cardinalities))
     else:
         strengths = max(settings.alpha, _LEAST_ALPHA) * np.array(cardinalities, np.float64)
-    mean_strength = _likely_strengths(_mean_evidence(*moments))
-    prior = Prior(centre, by_state(strengths, cardinalities), mean_strength, tied=True)
+    table_strength = by_state(strengths, cardinalities)[None, None]
+    mean_strength = _likely_strengths(_mean_evidence(*moments))[None, None]
+    prior = Prior(centre, table_strength, mean_strength, tied=True)
     steps = 1 if len(labelled) == len(training) else EM_STEPS
     return _run(prior, prior.update(blank, expectation)[0], training, settings, steps)
 
@@ -104,8 +106,8 @@ def fit_latent(
 ) -> Start:
     """``size`` networks for each class, shrunk towards its naive one, from a random start."""
     rows_each = class_weights(training)[:, None, None] / size
-    strength = np.clip(M2["rate"] * rows_each, M2["low"], M2["high"])
-    prior = Prior(naive, strength, strength * M2["cont"], tied=False)
+    strength = np.clip(_LATENT_SHRINKAGE * rows_each, *_LATENT_STRENGTHS)
+    prior = Prior(naive, strength, strength, tied=False)
     weights, *arrays = (np.repeat(array, size, axis=1) for array in naive.arrays)
     copies = Networks(naive.cardinalities, weights / size, *arrays).mixture(log_prior)
     shares = np.tile(rng.dirichlet(np.full(size, 0.3), len(training)), training.n_groups)
@@ -116,10 +118,9 @@ def fit_latent(
 
 
 def _run(prior: Prior, start: Mixture, training: Training, settings: Settings, steps: int) -> Start:
-    """Stopping after ``steps`` is intended; only a lower ``max_iter`` cuts a fit short."""
-    brief = replace(settings, max_iter=min(settings.max_iter, steps))
-    fit = run_em(start, prior.update, training, brief)
-    fit = replace(fit, converged=fit.converged or settings.max_iter >= steps)
+    fit = run_em(
+        start, prior.update, training, replace(settings, max_iter=min(settings.max_iter, steps))
+    )
     return Start(prior, fit, float(training.weights.sum()))
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,15 @@ from skbn._learning.classes.sampling import thinned
 from skbn._learning.training import Settings, Training
 from skbn._model.binned_block import BinnedBlock, Bins
 from skbn._model.factor_block import FactorBlock
-from skbn._model.warp import Warp
 from skbn._model.mixture import Mixture
+from skbn._model.warp import Warp
 
-_RIDGES = (16.0, 4.0, 1.0, 0.25, 0.05, 0.0)
-A = dict(folds=5, K=8, gain=0.002, work=1e8, lag=0.05, per=4, cap=128)
+_RIDGES = (0.0, 0.04, 0.25, 1.0, 5.0, 25.0)
+_EM_ROWS = 8000  # refinement sees the rest
+_MOST_STEPS = 1024
+_MOST_UPDATES = 10**8  # steps times parameters
+_LEAST_GAIN = 0.002  # of the loss, for twice the steps
+_HOPELESS = 1.05  # times the best member's loss
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class Trial:
         rngs = np.random.default_rng(self.settings.options.seed).spawn(len(self.folds))
         starts = [
             fit_latent(
-                thinned(self.folds.seen(fold), 8000, rng),
+                thinned(self.folds.seen(fold), _EM_ROWS, rng),
                 naive.networks,
                 size,
                 self.folds.log_prior,
@@ -88,52 +92,39 @@ class Trial:
         ]
         return self._refined(starts, to_beat)
 
-    def correlated(self, filling: Filling) -> Member:
+    def correlated(self, filling: Filling, shared: bool) -> Member:
         """One network for each class, with hidden factors behind the continuous columns."""
         training = self.folds.training
         filled = replace(training, rows=replace(training.rows, values=filling.values))
         folds = replace(self.folds, training=filled)
-        n_columns, n_classes = filling.values.shape[1], training.n_groups
-        affords_own = len(training) >= n_classes * n_columns and n_classes * n_columns <= 1000
-        verdicts = {}
-        for shared in (True, False) if affords_own else (True,):
-            fits = [
-                Discriminant.fit(folds.seen(f), filling.lost, shared) for f in range(len(folds))
-            ]
-            verdicts |= {(shared, ridge): verdict for ridge, verdict in self._ridge_path(fits)}
-        shared, ridge = min(verdicts, key=lambda choice: round(verdicts[choice].loss, 6))
-        tables = Networks.average([start.networks for start in self.naive]).mixture(folds.log_prior)
-        mixture = Discriminant.fit(filled, filling.lost, shared).mixture(tables, ridge)
-        choices = {"covariance": "shared" if shared else "by class", "ridge": ridge}
-        return Member(mixture, verdicts[shared, ridge], choices)
+        fits = [Discriminant.fit(folds.seen(f), filling.lost, shared) for f in range(len(folds))]
 
-    def _ridge_path(self, fits: Sequence[Discriminant]) -> Iterator[tuple[float, Verdict]]:
-        """Ever smaller ridges, until the loss has clearly turned."""
-        least = np.inf
-        for ridge in _RIDGES:
+        @cache
+        def verdict(step: int) -> Verdict:
             pairs = zip(fits, self.naive, strict=True)
-            verdict = self.judge.verdict(
-                [fit.mixture(naive.fit.mixture, ridge) for fit, naive in pairs]
+            return self.judge.verdict(
+                [fit.mixture(naive.fit.mixture, _RIDGES[step]) for fit, naive in pairs]
             )
-            if verdict.loss > 1.03 * least:
-                return
-            least = min(least, verdict.loss)
-            yield ridge, verdict
+
+        best = _descend(lambda step: verdict(step).loss, len(_RIDGES))
+        tables = Networks.average([start.networks for start in self.naive]).mixture(folds.log_prior)
+        mixture = Discriminant.fit(filled, filling.lost, shared).mixture(tables, _RIDGES[best])
+        return Member(mixture, verdict(best), {"ridge": _RIDGES[best]})
 
     def _refined(self, starts: Sequence[Start], to_beat: float) -> Member:
         """Refine while the held-out rows gain, and the member has a hope of being useful."""
         best, best_steps = [start.networks for start in starts], 0
         verdict = self._judged(best)
         n_parameters = len(best) * sum(array.size for array in best[0].arrays)
-        most = min(A["work"] / n_parameters, 1024, len(self.folds.training))
+        most = min(_MOST_UPDATES / n_parameters, _MOST_STEPS, self.folds.n_rows)
         rng = np.random.default_rng(self.settings.options.seed)
         for steps, fits in refinements(starts, self.folds, verdict.sharpness, rng):
             latest = self._judged(fits)
             gain = verdict.loss - latest.loss
             if gain > 0:
                 best, best_steps, verdict = fits, steps, latest
-            hopeless = verdict.loss - 3 * gain > to_beat * (1 + A["lag"])
-            if gain < A["gain"] * (verdict.loss + 0.1) or hopeless or 2 * steps > most:
+            hopeless = verdict.loss - 3 * gain > _HOPELESS * to_beat
+            if gain < _LEAST_GAIN * (verdict.loss + 0.1) or hopeless or 2 * steps > most:
                 break
         choices = {"components": best[0].n_components, "steps": best_steps}
         mixture = Networks.average(best).mixture(self.folds.log_prior)
@@ -145,3 +136,12 @@ class Trial:
 
     def _judged(self, fits: Sequence[Networks]) -> Verdict:
         return self.judge.verdict([fit.mixture(self.folds.log_prior) for fit in fits])
+
+
+def _descend(loss: Callable[[int], float], size: int) -> int:
+    """Walk downhill from the middle of ``range(size)``."""
+    best = size // 2
+    for direction in (1, -1):
+        while 0 <= best + direction < size and loss(best + direction) < loss(best) - 1e-6:
+            best += direction
+    return best

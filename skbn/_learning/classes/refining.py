@@ -18,9 +18,12 @@ from skbn._arrays import Array, Floats, Ints, Rows, starts_of
 from skbn._learning.classes.folds import Folds
 from skbn._learning.classes.generative import LEAST_VARIANCE, Start
 from skbn._learning.classes.networks import Networks, normalized
-from skbn._learning.classes.sampling import blanked, class_weights
+from skbn._learning.classes.sampling import blanked
 
-T = dict(batch=256, rate=0.04, lam=0.01, pm=1.0, first=16)
+_BATCH_ROWS = 256
+_RATE = 0.04
+_FIRST_STOP = 16
+_GENERATIVE_PULL = 0.01  # the weight of the columns' likelihood beside that of the labels
 
 
 def _softmax(logs: Array) -> tuple[Array, Array]:
@@ -64,23 +67,15 @@ class Objective:
             (ones, np.arange(sizes.sum()), starts_of(sizes)), (len(sizes), sizes.sum())
         )
         self._cuts = np.cumsum([len(array) for array in self._origin[:3]])
-        shares = np.exp(self._log_prior[..., 0]) * self._origin[0] * dtype(T["lam"])
-        rows = [start.weight / T["pm"] for start in starts]
-        self._table_pull, self._mean_pull = (
-            shares
-            + _stacked(
-                [
-                    np.reshape(s, (1,) * (3 - s.ndim) + s.shape) / n
-                    for s, n in zip(strengths, rows, strict=True)
-                ],
-                dtype,
-            )
-            for strengths in (
-                [start.prior.table_strength for start in starts],
-                [start.prior.mean_strength for start in starts],
-            )
+        # The penalty is the likelihood of pseudo-rows drawn from the generative fit.
+        self._weight_pull = np.exp(self._log_prior[..., 0]) * dtype(_GENERATIVE_PULL)
+        shares = self._weight_pull * self._origin[0]
+        self._table_pull = shares + _stacked(
+            [s.prior.table_strength / s.weight for s in starts], dtype
         )
-        self._weight_pull = np.exp(self._log_prior[..., 0]) * dtype(T["lam"])
+        self._mean_pull = shares + _stacked(
+            [s.prior.mean_strength / s.weight for s in starts], dtype
+        )
 
     def origin(self) -> Array:
         """The generative fit, towards which the penalty pulls."""
@@ -173,10 +168,8 @@ class Objective:
 def _batches(folds: Folds, rng: np.random.Generator) -> Iterator[tuple[Rows, Ints, Floats]]:
     """Labelled rows with further gaps, drawn in the class shares; and their weights by fold."""
     training = folds.training
-    totals = class_weights(training)
-    factors = np.append(np.exp(folds.log_prior) / np.where(totals > 0, totals, 1), 0)
-    cumulative = np.cumsum(training.weights * factors[training.labels])
-    size = min(T["batch"], 2 * len(training))
+    cumulative = np.cumsum(training.weights * folds.balance([training])[training.labels])
+    size = min(_BATCH_ROWS, 2 * folds.n_rows)
     while True:
         drawn = np.searchsorted(cumulative, rng.random(size) * cumulative[-1], side="right")
         seen = 1 - folds.held[drawn].T / training.weights[drawn]
@@ -194,7 +187,7 @@ def refinements(
         gradient = objective.gradient(point, *batch)
         momentum += 0.1 * (gradient - momentum)
         power += max(0.01, 1 / step) * (gradient**2 - power)
-        objective.move(point, T["rate"] * momentum / (np.sqrt(power) + 1e-6))
+        objective.move(point, _RATE * momentum / (np.sqrt(power) + 1e-6))
         average += 4 / (step + 3) * (point - average)
-        if step >= T["first"] and step.bit_count() == 1:
+        if step >= _FIRST_STOP and step.bit_count() == 1:
             yield step, objective.networks(average)

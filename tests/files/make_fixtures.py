@@ -1,0 +1,84 @@
+"""Write the files in format_1/, which every later release must open.
+
+    python -m tests.files.make_fixtures
+
+Once a format is released, its files stay as they are. A new format gets a new folder.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import skbn
+from skbn import BNClassifier, BNImputer, BNMixture
+from skbn.datasets import make_network
+
+FOLDER = Path(__file__).with_name("format_1")
+EDGES = [("gene", "stage"), ("stage", "level"), ("level", "dose")]
+
+
+def simulate(n_rows, seed):
+    """A mixed table with gaps, a skewed column and one with spikes; and its labels."""
+    rng = np.random.RandomState(seed)  # its stream never changes
+    y = rng.randint(2, size=n_rows)
+    gene = (rng.uniform(size=n_rows) < 0.2 + 0.6 * y).astype(int)
+    stage = np.where(rng.uniform(size=n_rows) < 0.6, gene, rng.randint(3, size=n_rows))
+    level = stage + rng.normal(size=n_rows)
+    X = pd.DataFrame(
+        {
+            "gene": gene,
+            "stage": np.array(["I", "II", "très avancé"])[stage],
+            "level": level,
+            "dose": np.exp(level + rng.normal(0, 0.3, n_rows)),
+            "spikes": 2 * rng.randint(3, size=n_rows) + y + rng.normal(0, 0.01, n_rows),
+        }
+    )
+    return X.mask(rng.uniform(size=X.shape) < 0.15), np.array(["no", "yes"])[y]
+
+
+def make_models():
+    X, y = simulate(400, seed=0)
+    seeded = {"random_state": 0, "max_iter": 500}
+    hidden = {"hidden": {"h": 2, "z": "continuous"}, "tol": 1e-2, **seeded}
+    with_hidden = [*EDGES, ("h", "gene"), ("h", "spikes"), ("z", "level"), ("z", "dose")]
+    estimators = {
+        "classifier_given": BNClassifier(EDGES, class_prior={"no": 1, "yes": 3}, **seeded),
+        "classifier_target": BNClassifier([*EDGES, ("y", "gene")], target="y", **seeded),
+        "classifier_auto": BNClassifier(**seeded),
+        "imputer_given": BNImputer(with_hidden, **hidden),
+        "imputer_auto": BNImputer(**seeded),
+        "mixture_given": BNMixture(2, structure=EDGES, **seeded),
+        "mixture_auto": BNMixture(2, **seeded),
+    }
+    models = {name: estimator.fit(X, y) for name, estimator in estimators.items()}
+    models["imputer_auto"].fit(X[:60])  # it grows with the rows, and the files should be small
+    models["network_categorical"] = make_network(6, n_states=3, random_state=0)
+    models["network_mixed"] = models["imputer_given"].network_
+    return models
+
+
+def answers(model):
+    """What a model says of a few new rows, as lists of numbers."""
+    X, _ = simulate(12, seed=1)
+    if isinstance(model, skbn.BayesianNetwork):
+        rows = X if "gene" in model.nodes else pd.DataFrame({"x1": [0, 1, 2], "x4": [2, None, 0]})
+        return {"log_probability": model.log_probability(rows).tolist()}
+    found = {"score_samples": model.score_samples(X)}
+    if isinstance(model, BNImputer):
+        found["transform"] = model.transform(X).drop(columns="stage").to_numpy(float)
+    else:
+        found["predict_proba"] = model.predict_proba(X)
+    return {name: values.tolist() for name, values in found.items()}
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    for name, model in make_models().items():
+        skbn.save(model, FOLDER / f"{name}.skbn")
+        (FOLDER / f"{name}.json").write_text(json.dumps(answers(model)) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""A saved file that was changed gives a working model or a ValueError."""
+
+import copy
+import json
+import pickle
+import random
+import zipfile
+
+import numpy as np
+import pytest
+
+from skbn import load
+from skbn._files.models import MODEL_KINDS
+from tests.files.make_fixtures import FOLDER, answers
+
+FILES = sorted(FOLDER.glob("*.skbn"))
+ODD_VALUES = [None, True, -1, 0, 1, 2, 3, 2**15, 2**70, 0.5, "", "<i8", "|O", [], [[]], [0], {}]
+ODD_NUMBERS = [np.nan, np.inf, -np.inf, -1.0, 0.0, 7.0]
+
+
+def unpack(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json")), archive.read("arrays.bin")
+
+
+def pack(path, content, arrays=b""):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", content if isinstance(content, str) else json.dumps(content))
+        archive.writestr("arrays.bin", arrays)
+    return path
+
+
+def places(tree):
+    """Every (container, key) in a tree, outside the constructor's parameters."""
+    if isinstance(tree, dict | list):
+        for key in tree if isinstance(tree, dict) else range(len(tree)):
+            if key != "parameters":
+                yield tree, key
+                yield from places(tree[key])
+
+
+def mutate(content, arrays, rng):
+    content, arrays = copy.deepcopy(content), bytearray(arrays)
+    (container, key), (other, other_key) = rng.sample(list(places(content["model"])), 2)
+    match rng.randrange(6):
+        case 0:
+            del container[key]
+        case 1:
+            container[key] = copy.deepcopy(other[other_key])
+        case 2 if isinstance(container[key], list):
+            container[key] = rng.choice([container[key][::-1], container[key] * 2])
+        case 3:
+            start = 8 * rng.randrange(len(arrays) // 8)
+            arrays[start : start + 8] = np.float64(rng.choice(ODD_NUMBERS)).tobytes()
+        case _:
+            container[key] = rng.choice(ODD_VALUES)
+    return content, bytes(arrays)
+
+
+def is_refused(path):
+    try:
+        found = answers(load(path))
+    except ValueError:
+        return True
+    assert not any(np.isnan(values).any() for values in found.values())
+    return False
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # changed labels are unknown categories
+@pytest.mark.parametrize("source", FILES, ids=lambda path: path.stem)
+def test_changed_contents_under_a_valid_checksum(tmp_path, source):
+    original, rng = unpack(source), random.Random(0)
+    refusals = [is_refused(pack(tmp_path / "model", *mutate(*original, rng))) for _ in range(120)]
+    assert sum(refusals) > 60
+
+
+def test_changed_bytes_never_change_an_answer(tmp_path):
+    source = FOLDER / "network_categorical.skbn"
+    content, expected, rng = source.read_bytes(), answers(load(source)), random.Random(0)
+    for position in range(len(content)):
+        changed = bytearray(content)
+        changed[position] ^= rng.randrange(1, 256)
+        (tmp_path / "model").write_bytes(changed)
+        try:
+            model = load(tmp_path / "model")
+        except ValueError:
+            continue
+        assert answers(model) == expected
+
+
+def test_a_file_cut_anywhere_is_called_truncated(tmp_path):
+    content = (FOLDER / "network_categorical.skbn").read_bytes()
+    for length in range(len(content)):
+        (tmp_path / "model").write_bytes(content[:length])
+        with pytest.raises(ValueError, match="truncated"):
+            load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2, "model": {"new": {}}}, "later format version 2.*Upgrade"),
+        ({"format": "other"}, "did not write"),
+        ({"model": {"builtins.print": {"end": "x"}}}, "'builtins.print' is no kind of value"),
+        ({"model": {"array": {"dtype": "|O", "shape": [1], "order": "C"}}}, "no valid type"),
+        ({"model": json.loads("[" * 100 + "]" * 100)}, "nested too deeply"),
+        ({"model": [1]}, "not one model"),
+    ],
+)
+def test_refusals_say_why(tmp_path, change, message):
+    content, arrays = unpack(FOLDER / "network_categorical.skbn")
+    with pytest.raises(ValueError, match=message):
+        load(pack(tmp_path / "model", content | change, arrays))
+
+
+def test_endless_nesting_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="damaged"):
+        load(pack(tmp_path / "model", "[" * 10**6))
+
+
+def test_a_pickle_is_refused(tmp_path):
+    (tmp_path / "model").write_bytes(pickle.dumps([1]))
+    with pytest.raises(ValueError, match="did not write"):
+        load(tmp_path / "model")
+
+
+def test_the_fixtures_hold_every_kind_of_model_part():
+    keys = {key for path in FILES for _, key in places(unpack(path)[0])}
+    assert {kind.tag for kind in MODEL_KINDS} <= keys
