@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
@@ -28,7 +29,7 @@ class Rows:
         NaN where missing.
     """
 
-    codes: NDArray[np.int16]
+    codes: Ints
     values: Floats
 
     def __len__(self) -> int:
@@ -70,8 +71,11 @@ class Normals(NamedTuple):
         return cls(*np.empty((2, size), np.int64), *np.empty((3, size)))
 
     def select(self, which: slice | Array) -> Normals:
-        row, column, weight, mean, variance = (field[which] for field in self)
-        return Normals(row, column, weight, mean, variance)  # type: ignore[arg-type]
+        return Normals._make(field[which] for field in self)
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Normals]) -> Normals:
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def starts_of(sizes: Any) -> NDArray[np.int64]:

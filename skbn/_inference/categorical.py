@@ -41,12 +41,8 @@ class CategoricalSolver:
         logs: Floats = _NOTHING,
     ) -> tuple[Graph, Potentials, Task]:
         """The kernels' arguments. `logs` holds the potentials' tables, none of them above 0."""
-        graph, tables, log_tables, weights = (
-            self.graph,
-            self.tables,
-            self.log_tables,
-            question.weights,
-        )
+        graph, tables, log_tables = self.graph, self.tables, self.log_tables
+        weights = question.weights
         if question.joint:
             potentials, logs = self._with_joint(potentials, logs, question.joint)
         if len(logs):
@@ -84,13 +80,10 @@ class CategoricalSolver:
         if task.oversize.any():
             if options.method in EXACT_METHODS or question.goal == MAXIMIZE:
                 raise over_budget(task.oversize.max(), options.method, options.max_table_size)
-            sampler, evidence = (
-                Sampler(graph, potentials, task, options),
-                engine.node_codes(graph, codes),
-            )
-            for row in np.flatnonzero(
-                (task.oversize > 0) & (task.log_likelihood > -np.inf)
-            ).tolist():
+            sampler = Sampler(graph, potentials, task, options)
+            evidence = engine.node_codes(graph, codes)
+            unfinished = (task.oversize > 0) & (task.log_likelihood > -np.inf)
+            for row in np.flatnonzero(unfinished).tolist():
                 sampler.complete(row, evidence[:, row], precision)
         if question.goal == DRAW:
             draw_forward(graph, self.tables, task.codes, task.seed)

@@ -123,7 +123,7 @@ class Solver:
         axes["node"], axes["stride"] = tables.nodes[span], tables.strides[span]
         axes["states"] = self.graph.cardinalities[axes["node"]]
         starts = [each - each[0] for each in (row_starts, table_starts, axis_starts)]
-        return Potentials(*starts, axes), tables.logs[table_starts[0] : table_starts[-1]]
+        return Potentials._make([*starts, axes]), tables.logs[table_starts[0] : table_starts[-1]]
 
     def _solve_batch(self, batch: Batch, options: Options, question: Question) -> Answer:
         task, n_rows = batch.task, len(batch.log_likelihood)

@@ -52,7 +52,7 @@ class Answer:
             sum((part.moments for part in parts[1:]), parts[0].moments),
             np.concatenate([part.marginals for part in parts]),
             parts[0].joint,
-            Normals(*map(np.concatenate, zip(*normals, strict=True))),
+            Normals.concatenate(normals),
             Rows.concatenate([part.rows for part in parts]),
         )
 

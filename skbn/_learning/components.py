@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, Rows
+from skbn._arrays import Floats, Rows
 from skbn._inference.options import Options
 from skbn._learning.training import Training
 from skbn._model.block import Statistics
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Expectation, Mixture
+from skbn._states import Sizes, normalized
 
 MIN_VARIANCE = 1e-6  # of a standardized column
 _TINY = 1e-9
@@ -22,17 +23,13 @@ _CLASS_VARIANCE, _SPIKE_VARIANCE = 0.01, 0.3
 
 
 def state_tables(
-    counts: Floats, state_starts: Ints, alpha: float | None, strength: float = _STRENGTH
+    counts: Floats, sizes: Sizes, alpha: float | None, strength: float = _STRENGTH
 ) -> Floats:
     """Counts as probabilities, after adding ``alpha`` to each, or so many rows of pooled ones."""
 
-    def normalize(table: Floats) -> Floats:
-        totals = np.add.reduceat(table, state_starts[:-1], axis=1)
-        return np.asarray(table / np.repeat(totals, np.diff(state_starts), axis=1))
-
     if alpha is not None:
-        return normalize(counts + max(alpha, _TINY))
-    return normalize(counts + strength * normalize(counts.sum(axis=0, keepdims=True) + 0.5))
+        return normalized(counts + max(alpha, _TINY), sizes)
+    return normalized(counts + strength * normalized(counts.sum(axis=0) + 0.5, sizes), sizes)
 
 
 def variance_floors(values: Floats) -> Floats:
@@ -77,8 +74,7 @@ class Shrinkage:
     floors: Floats | float = _CLASS_VARIANCE
 
     def __call__(self, mixture: Mixture, found: Expectation) -> tuple[Mixture, float]:
-        (block,) = mixture.blocks
-        assert isinstance(block, FactorBlock)
+        block = FactorBlock.of(mixture)
         return self.estimate(block, found.mass, found.statistics[0]), 0.0
 
     def from_weights(self, single: FactorBlock, rows: Rows, weights: Floats) -> Mixture:
@@ -88,7 +84,7 @@ class Shrinkage:
         return self.estimate(copies, weights.sum(axis=0), statistics)
 
     def estimate(self, block: FactorBlock, mass: Floats, statistics: Statistics) -> Mixture:
-        tables = state_tables(statistics[0], block.state_starts, self.alpha, self.strength)
+        tables = state_tables(statistics[0], block.sizes, self.alpha, self.strength)
         if block.rank:
             means, covariances = self._correlated(block.means, mass, *statistics[1:3])
             noise = np.array(MIN_VARIANCE / 2)

@@ -49,7 +49,7 @@ class Training:
         _, first, inverse = np.unique(
             keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
         )
-        return replace(kept[first], weights=np.bincount(inverse, kept.weights))
+        return replace(kept[first], weights=np.bincount(inverse, kept.weights).astype(float))
 
 
 @dataclass(frozen=True)

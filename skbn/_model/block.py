@@ -12,8 +12,6 @@ from skbn._inference.options import Options
 if TYPE_CHECKING:
     from skbn._model.graph_block import GraphBlock
 
-__all__ = ["Belief", "Block", "Normals", "Statistics"]
-
 #: Expected sufficient statistics. Those of two sets of rows add, array by array.
 Statistics = tuple[Floats, ...]
 

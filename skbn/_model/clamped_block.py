@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, Rows
+from skbn._arrays import Floats, Ints, Normals, Rows
 from skbn._inference.options import Options
-from skbn._model.block import Belief, Normals, Statistics
+from skbn._model.block import Belief, Statistics
 from skbn._model.graph_block import GraphBlock
 
 

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, normalize_logs, starts_of
+from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, normalize_logs
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble, log_posterior
 from skbn._model.mixture import Mixture
 from skbn._parallel import chunks
+from skbn._states import by_column
 
 _BATCH_CELLS = 2**21
 _N_VALUES = 512  # tried for a continuous gap, over all classes
@@ -124,7 +125,7 @@ def _bits_moved(model: Ensemble, likelihoods: Floats, before: Floats) -> Floats:
     before = before[:, None, :]
     after = log_posterior(model.pool(log(likelihoods)), before)
     change = np.subtract(after, before, out=np.zeros_like(after), where=np.isfinite(after))
-    return np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2)
+    return np.asarray(np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2))
 
 
 def _categorical_bits(
@@ -133,7 +134,7 @@ def _categorical_bits(
     likelihoods = np.stack([forecast.states() for forecast in forecasts])
     chances = np.einsum("m,mrsc,rc->rs", model.shares, likelihoods, np.exp(before))
     bits = _bits_moved(model, likelihoods, before)
-    return np.add.reduceat(chances * bits, starts_of(cardinalities)[:-1], axis=1)
+    return by_column(chances * bits, cardinalities)
 
 
 def _continuous_bits(
@@ -168,8 +169,8 @@ def _values_per_class(n_classes: int) -> int:
 
 
 def _joined(parts: list[Normals]) -> Normals:
-    terms = Normals(*map(np.concatenate, zip(*parts, strict=True)))
-    return Normals(*(field[terms.weight > 0] for field in terms))
+    terms = Normals.concatenate(parts)
+    return terms.select(terms.weight > 0)
 
 
 def _spread(terms: Normals, position: Ints, n_gaps: int, count: int) -> Floats:

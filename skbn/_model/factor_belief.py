@@ -9,31 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skbn._arrays import MISSING, Bools, Floats, Ints, Rows
+from skbn._arrays import MISSING, Bools, Floats, Ints, Normals, Rows
 from skbn._inference.factors import Covariance, Patterns
-from skbn._model.block import Normals, Statistics
+from skbn._model.block import Statistics
+from skbn._states import best_states, one_hot
 
 if TYPE_CHECKING:
     from skbn._model.factor_block import FactorBlock
 
 _NEGLIGIBLE = 1e-12  # of a row's largest weight: not worth a linear system
-
-
-def one_hot(codes: Ints, state_starts: Ints) -> Floats:
-    """Ones at the observed states, of shape (n_rows, n_states)."""
-    marks = np.zeros((len(codes), state_starts[-1]))
-    positions = np.arange(len(codes))[:, None] * state_starts[-1] + state_starts[:-1] + codes
-    marks.ravel()[positions[codes != MISSING]] = 1
-    return marks
-
-
-def best_states(scores: Floats, state_starts: Ints) -> Ints:
-    """Each column's state with the highest score. Rounding cannot break a tie: the first wins."""
-    starts, sizes = state_starts[:-1], np.diff(state_starts)
-    peaks = np.repeat(np.maximum.reduceat(scores, starts, axis=1), sizes, axis=1)
-    states = np.arange(state_starts[-1]) - np.repeat(starts, sizes)
-    is_best = scores >= peaks * (1 - 1e-9)
-    return np.minimum.reduceat(np.where(is_best, states, state_starts[-1]), starts, axis=1)
 
 
 @dataclass(frozen=True)
@@ -63,15 +47,8 @@ class FactorBelief:
     def statistics(self, weights: Floats) -> Statistics:
         counts = weights.T @ self._marks
         if not self.block.rank:
-            mass, sums, squares = np.hsplit(weights.T @ self._powers, 3)
-            offsets = self._offsets
-            return (
-                counts,
-                mass,
-                sums - mass * offsets,
-                squares - offsets * (2 * sums - mass * offsets),
-            )
-        parts = []
+            return counts, *self._independent_moments(weights)
+        parts: list[Statistics] = []
         for covariance, span, row, component in self._pairs(weights):
             weight = weights[row, component]
             means, products, squares = covariance.moments(*self._residuals(row, component), weight)
@@ -83,22 +60,16 @@ class FactorBelief:
         return weights @ self.block.probabilities
 
     def normals(self, weights: Floats) -> Normals:
-        block = self.block
-        if not block.rank:
-            row, column = np.nonzero(self._gaps)
-            gap, component = np.nonzero((weights > 0)[row])
-            row, column = row[gap], column[gap]
-            noise = block.noise[component % len(block.noise), column]
-            mean = block.means[component, column]
-            return Normals(row, column, weights[row, component], mean, noise)
+        if not self.block.rank:
+            return self._independent_normals(weights)
         parts = []
         for covariance, _, row, component in self._pairs(weights):
             means, variances = covariance.complete(*self._residuals(row, component))
             pair, column = np.nonzero(self._gaps[row])
-            mean = means[pair, column] + block.means[component[pair], column]
+            mean = means[pair, column] + self.block.means[component[pair], column]
             weight = weights[row, component][pair]
-            parts.append((row[pair], column, weight, mean, variances[pair, column]))
-        return Normals(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append(Normals(row[pair], column, weight, mean, variances[pair, column]))
+        return Normals.concatenate(parts)
 
     def draw(self, components: Ints, rng: np.random.Generator) -> Rows:
         probabilities = self.block.probabilities[components]
@@ -116,7 +87,7 @@ class FactorBelief:
 
     @cached_property
     def _marks(self) -> Floats:
-        return one_hot(self.rows.codes, self.block.state_starts)
+        return one_hot(self.rows.codes, self.block.sizes)
 
     @cached_property
     def _centre(self) -> Floats:
@@ -132,6 +103,19 @@ class FactorBelief:
         centred = np.where(self._gaps, 0.0, self.rows.values - self._centre)
         return np.hstack([~self._gaps, centred, centred**2])
 
+    def _independent_moments(self, weights: Floats) -> Statistics:
+        mass, sums, squares = np.hsplit(weights.T @ self._powers, 3)
+        offsets = self._offsets
+        return mass, sums - mass * offsets, squares - offsets * (2 * sums - mass * offsets)
+
+    def _independent_normals(self, weights: Floats) -> Normals:
+        row, column = np.nonzero(self._gaps)
+        gap, component = np.nonzero((weights > 0)[row])
+        row, column = row[gap], column[gap]
+        noise = self.block.noise[component % len(self.block.noise), column]
+        mean = self.block.means[component, column]
+        return Normals(row, column, weights[row, component], mean, noise)
+
     def _pairs(self, weights: Floats) -> Iterator[tuple[Covariance, slice, Ints, Ints]]:
         """For each covariance and its components, the rows and components that carry weight."""
         matters = weights > _NEGLIGIBLE * weights.max(axis=1, keepdims=True)
@@ -144,7 +128,7 @@ class FactorBelief:
 
     def _best_codes(self, scores: Floats) -> Ints:
         codes = self.rows.codes
-        best = best_states(scores, self.block.state_starts)
+        best = best_states(scores, self.block.sizes)
         return np.where(codes == MISSING, best, codes).astype(np.int16)
 
     def _complete(self, components: Ints, rng: np.random.Generator | None) -> Floats:

@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, Rows, starts_of
+from skbn._arrays import Floats, Ints, Rows
 from skbn._inference.factors import Covariance
 from skbn._inference.layout import Layout
 from skbn._inference.options import Options
 from skbn._model.factor_belief import FactorBelief
 from skbn._model.graph_block import GraphBlock
+from skbn._model.mixture import Mixture
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,13 @@ class FactorBlock:
         common = covariances - noise[:, :, None] * np.eye(means.shape[1])
         return cls(cardinalities, probabilities, means, np.linalg.cholesky(common), noise)
 
+    @classmethod
+    def of(cls, mixture: Mixture) -> FactorBlock:
+        """The block of a mixture that has only one, of this kind."""
+        (block,) = mixture.blocks
+        assert isinstance(block, cls)
+        return block
+
     @property
     def n_components(self) -> int:
         return len(self.means)
@@ -91,8 +99,8 @@ class FactorBlock:
         return int(self.loadings.shape[2])
 
     @cached_property
-    def state_starts(self) -> Ints:
-        return starts_of(self.cardinalities)
+    def sizes(self) -> Ints:
+        return np.array(self.cardinalities, np.int64)
 
     @cached_property
     def log_probabilities(self) -> Floats:

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs, starts_of
+from skbn._arrays import MISSING, Floats, Ints, Rows, log, normalize_logs
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble
-from skbn._model.factor_belief import best_states
 from skbn._model.gap_posterior import GapPosterior, row_chunks
 from skbn._parallel import Workers
+from skbn._states import best_states, owners_and_states
 
 Result = TypeVar("Result")
 
@@ -124,7 +124,7 @@ class Filler:
         codes = posterior.rows.codes
         if (codes != MISSING).all():
             return codes
-        best = best_states(posterior.state_probabilities(), starts_of(self.cardinalities))
+        best = best_states(posterior.state_probabilities(), self.cardinalities)
         return np.where(codes == MISSING, best, codes).astype(np.int16)
 
     def _marginal(self, posterior: GapPosterior, _: Ints) -> Rows:
@@ -174,10 +174,9 @@ class Filler:
             mean, variance = posterior.moments()
             ends = posterior.quantile((1 - level) / 2), posterior.quantile((1 + level) / 2)
             values.append(ValueGaps(positions[row], column, mean, np.sqrt(variance), *ends))
-        owners = np.repeat(np.arange(len(self.cardinalities)), self.cardinalities)
+        owners, numbers = owners_and_states(self.cardinalities)
         row, entry = np.nonzero((posterior.rows.codes == MISSING)[:, owners])
         if len(row):
-            state = entry - starts_of(self.cardinalities)[owners[entry]]
             probability = posterior.state_probabilities()[row, entry]
-            states.append(StateGaps(positions[row], owners[entry], state, probability))
+            states.append(StateGaps(positions[row], owners[entry], numbers[entry], probability))
         return values, states

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from skbn._arrays import Floats, Ints, Rows, normalize_logs, starts_of
+from skbn._arrays import Floats, Ints, Normals, Rows, normalize_logs, starts_of
 from skbn._inference.options import Options
-from skbn._model.block import Belief, Normals
+from skbn._model.block import Belief
 from skbn._model.ensemble import Ensemble
 from skbn._model.factor_belief import FactorBelief
 from skbn._parallel import chunks
@@ -31,9 +31,8 @@ def _mixture_quantiles(terms: Normals, gap: Ints, n_gaps: int, probability: floa
     guess = np.clip(np.bincount(gap, weight * own, n_gaps), low, high)
     is_open = low < high
     for _ in range(_MAX_STEPS):
-        gap, weight, mean, deviation = (
-            part[is_open[gap]] for part in (gap, weight, mean, deviation)
-        )
+        kept = is_open[gap]
+        gap, weight, mean, deviation = gap[kept], weight[kept], mean[kept], deviation[kept]
         if not len(gap):
             break
         scores = (guess[gap] - mean) / deviation
@@ -162,8 +161,7 @@ class GapPosterior:
 
     @cached_property
     def _terms(self) -> Normals:
-        parts = [belief.normals(weights) for belief, weights in self._weighted()]
-        return Normals(*map(np.concatenate, zip(*parts, strict=True)))
+        return Normals.concatenate(belief.normals(weights) for belief, weights in self._weighted())
 
     @cached_property
     def _gap_of_term(self) -> Ints:

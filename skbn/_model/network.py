@@ -117,7 +117,8 @@ class BayesianNetwork(LabelledNetwork):
         )
         with self._codec.read(X, "expected") as reading:
             table, done = np.empty((len(reading), starts[-1])), 0
-            for log_likelihood, part in self._map(_marginals, reading, inference):
+            # Small chunks are still in the cache when their answers are copied.
+            for log_likelihood, part in self._map(_marginals, reading, inference, 4 * starts[-1]):
                 if np.isneginf(log_likelihood).any():
                     row = reading.table.index[done + log_likelihood.argmin()]
                     raise ValueError(f"Row {row} has probability zero, so it has no posterior.")
@@ -198,12 +199,9 @@ class BayesianNetwork(LabelledNetwork):
         self, n_rows: int = 1, evidence: Evidence = None, **inference: Unpack[Inference]
     ) -> pd.DataFrame:
         """Independent draws of all nodes: from the network, or given evidence, its posterior."""
-        if not isinstance(n_rows, int | np.integer) or not 0 <= n_rows <= MAX_CELLS // len(
-            self.nodes
-        ):
-            raise ValueError(
-                f"n_rows must be an integer from 0 to {MAX_CELLS // len(self.nodes):,}."
-            )
+        most = MAX_CELLS // len(self.nodes)
+        if not isinstance(n_rows, int | np.integer) or not 0 <= n_rows <= most:
+            raise ValueError(f"n_rows must be an integer from 0 to {most:,}.")
         row, (options, workers) = self._row(evidence), _settings(inference)
         joint.check_possible(self.block.ask(row, options, Question()).log_likelihood[0])
         spans = [range(n_rows)[span] for span in chunks(n_rows, len(self.nodes))]
@@ -236,9 +234,10 @@ class BayesianNetwork(LabelledNetwork):
         function: Callable[[GraphBlock, Options, Chunk], Result],
         reading: Reading,
         inference: Inference,
+        row_size: int = 0,
     ) -> Iterator[Result]:
         options, workers = _settings(inference)
-        return workers.map(partial(function, self.block, options), reading.chunks(), "Rows")
+        return workers.map(partial(function, self.block, options), reading.chunks(row_size), "Rows")
 
     @cached_property
     def _index(self) -> Callable[[tuple[int, ...]], pd.Index]:

@@ -133,7 +133,8 @@ class Codec:
         """The codec that has seen these training rows too."""
 
         def still(flagged: tuple[int, ...], odd: Bools) -> tuple[int, ...]:
-            return tuple(np.compress(~odd.any(axis=0)[self.slots[list(flagged)]], flagged).tolist())
+            is_odd = odd[:, self.slots[list(flagged)]].any(axis=0)
+            return tuple(np.compress(~is_odd, flagged).tolist())
 
         whole = still(self.whole, np.floor(rows.values) < rows.values)
         nonnegative = still(self.nonnegative, rows.values < 0)

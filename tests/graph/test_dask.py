@@ -52,9 +52,9 @@ def on_cluster(client, work):
     scheduler, sizes = client.cluster.scheduler, []
     receive = scheduler.stream_handlers["update-graph"]
 
-    def measure(**message):
+    async def measure(**message):
         sizes.append(sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames))
-        return receive(**message)
+        await receive(**message)
 
     def n_tasks():
         return client.run(lambda dask_worker: dask_worker.state.executed_count)

@@ -1,5 +1,7 @@
 """Small networks with known answers, of the kinds that trip inference engines."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,7 +134,9 @@ def test_exact_methods_refuse_what_is_over_the_budget(method):
     evidence = dict.fromkeys(leaves, network.states["x0"][0])
     costliest = network.plan(evidence).subgroups[0]
     assert not costliest.exact
-    with pytest.raises(ValueError, match=f"a table of {costliest.table_size:,} entries"):
+    with pytest.raises(
+        ValueError, match=re.escape(f"a table of {costliest.table_size:.1e} entries")
+    ):
         network.log_probability(pd.DataFrame([evidence]), method=method)
     free = costliest.nodes[0]
     for ask in (network.query, network.most_probable):

@@ -46,7 +46,8 @@ def test_dicts_are_keyed_by_the_parents_in_the_order_of_their_edges():
 
 
 def test_results_are_copies(network):
-    network.table("wet").iloc[0] = 0.5
+    table = network.table("wet")
+    table.iloc[0] = 0.5
     network.graph.remove_node("rain")
     network.query("rain").index.name = "other"
     assert network.table("wet").loc["no", "yes"] == 0.1

@@ -69,12 +69,8 @@ def _open_bucket(work: Work, node: int, states: int, waiting: int, limit: int) -
     _unmark(work, first_axis, stop + 1)
 
     bucket = work.buckets[at(usage.buckets)]
-    bucket.node, bucket.states, bucket.start, bucket.size = (
-        node,
-        states,
-        usage.memory,
-        size * states,
-    )
+    bucket.node, bucket.states = node, states
+    bucket.start, bucket.size = usage.memory, size * states
     bucket.first_axis, bucket.arity, bucket.first_factor = first_axis, stop - first_axis, taken
     bucket.correction = END
     usage.buckets += 1

@@ -38,11 +38,11 @@ def table_start(work: Work, factor: Record, lane: int) -> int:
 
 @inline
 def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
-    """Map the bucket's entries to the factor's, as two short lists in `work.index`.
+    """Map the bucket's entries to the factor's, as two short lists in `work.alignment`.
 
     Entry `outer * n_inner + inner` meets the factor's `index[inner] + index[n_inner + outer]`.
     """
-    index, axes, variables = work.index, work.axes, work.variables
+    index, axes, variables = work.alignment, work.axes, work.variables
     for position in range(factor.first_axis, factor.first_axis + factor.arity):
         variables[at(axes[at(position)].node)].stride = axes[at(position)].stride
     start, length = 0, 1
@@ -66,11 +66,10 @@ def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
 @inline
 def _stride(work: Work, factor: Record, node: int) -> int:
     """The stride of a node, or 0, in a factor with one or two axes."""
-    first, last = (
-        work.axes[at(factor.first_axis)],
-        work.axes[at(factor.first_axis + factor.arity - 1)],
-    )
-    return max(first.stride * (first.node == node), last.stride * (last.node == node))
+    first = work.axes[at(factor.first_axis)]
+    last = work.axes[at(factor.first_axis + factor.arity - 1)]
+    stride: int = max(first.stride * (first.node == node), last.stride * (last.node == node))
+    return stride
 
 
 @inline
@@ -85,7 +84,7 @@ def _small_strides(work: Work, bucket: Record, factor: Record) -> tuple[int, int
 def _multiply(
     task: Task, work: Work, bucket: Record, factor: Record, lane: int, lanes: int | None, logs: bool
 ) -> None:
-    memory, index, width = work.memory, work.index, _width(lanes)
+    memory, index, width = work.memory, work.alignment, _width(lanes)
     source = memory if factor.source == MEMORY else task.log_tables if logs else task.tables
     start, target = table_start(work, factor, lane), bucket.start
     if lanes is None and bucket.arity <= 1 and not logs:
@@ -180,7 +179,7 @@ def _project(
     task: Task, work: Work, bucket: Record, factor: Record, row: int, lane: int, lanes: int | None
 ) -> None:
     """Sum the bucket's posterior down to the factor's axes: a message's posterior, or counts."""
-    memory, index, width = work.memory, work.index, _width(lanes)
+    memory, index, width = work.memory, work.alignment, _width(lanes)
     start, source = table_start(work, factor, lane), bucket.start
     target, weights, weight = task.counts, task.weights[row:], task.weights[row]
     if factor.source == MEMORY:

@@ -21,7 +21,8 @@ from skbn._inference.discrete.records import (
 from skbn._inference.layout import Layout
 from skbn._inference.options import BASELINES, Options
 
-NO_POTENTIALS = Potentials(*[np.zeros(1, np.int64)] * 3, np.empty(0, AXIS))
+_NO_STARTS = np.zeros(1, np.int64)
+NO_POTENTIALS = Potentials(_NO_STARTS, _NO_STARTS, _NO_STARTS, np.empty(0, AXIS))
 _USES_OF_FIXED_ORDER = 200
 _NO_COUNTS, _NO_MARGINALS = np.empty(0), np.empty((0, 0))
 

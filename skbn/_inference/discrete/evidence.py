@@ -35,9 +35,8 @@ def read_tile(
     if len(potentials.axes):
         for lane in range(size):
             start = potentials.axis_starts[potentials.row_starts[first + lane]]
-            for axis in range(
-                start, potentials.axis_starts[potentials.row_starts[first + lane + 1]]
-            ):
+            stop = potentials.axis_starts[potentials.row_starts[first + lane + 1]]
+            for axis in range(start, stop):
                 status[potentials.axes[axis].node, lane] |= NEEDED
     for position in range(len(graph.order) - 1, -1, -1):
         node = graph.topological[position]
@@ -61,9 +60,8 @@ def add_observed(graph: Graph, task: Task, work: Work, first: int, size: int) ->
         for lane in range(size):
             # Masking the bits keeps the loop free of branches, which gaps make unpredictable.
             entry = np.float64(task.log_tables[offsets[lane]]).view(np.int64)
-            log_likelihood[lane] += np.int64(entry & ((flags[lane] & OPEN) // OPEN - 1)).view(
-                np.float64
-            )
+            mask = (flags[lane] & OPEN) // OPEN - 1
+            log_likelihood[lane] += np.int64(entry & mask).view(np.float64)
         if len(task.counts):
             for lane in range(size):
                 task.counts[offsets[lane]] += weights[lane] * (1 - (flags[lane] & OPEN) // OPEN)

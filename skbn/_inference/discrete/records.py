@@ -104,7 +104,7 @@ class Work(NamedTuple):
     subgroups: Array
     usage: Array
     neighbours: Array  # bit sets
-    index: Array
+    alignment: Array  # where a bucket's entries lie in one of its factors
     scratch: Floats
     memory: Floats
 
@@ -126,7 +126,7 @@ def new_work(graph: Graph, extra_axes: int) -> Work:
         subgroups=np.empty(n_nodes + 1, SUBGROUP),
         usage=np.zeros(1, USAGE),
         neighbours=np.empty((n_greedy + 1) * (n_greedy // 64 + 1), np.uint64),
-        index=np.empty(_FIRST_MEMORY + 2, np.uint32),
+        alignment=np.empty(_FIRST_MEMORY + 2, np.uint32),
         scratch=np.empty(2 * TILE + graph.state_starts[-1]),
         memory=np.empty(_FIRST_MEMORY),
     )
@@ -134,4 +134,4 @@ def new_work(graph: Graph, extra_axes: int) -> Work:
 
 def with_memory(work: Work, size: int) -> Work:
     """The same scratch space, with room for tables of `size` entries in all."""
-    return work._replace(memory=np.empty(size), index=np.empty(size + 2, np.uint32))
+    return work._replace(memory=np.empty(size), alignment=np.empty(size + 2, np.uint32))

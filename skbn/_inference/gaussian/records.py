@@ -88,10 +88,9 @@ def flatten(layout: Layout) -> Graph:
         axes = layout.axes(layout.categorical_parents(node))
         switches.append([(parent, stride) for parent, _, stride in axes])
 
-    def by_column(lists: list[list[tuple[int, int]]]) -> Array:
-        return (
-            np.array([pair for pairs in lists for pair in pairs], np.int64).reshape(-1, 2).T.copy()
-        )
+    def by_column(lists: list[list[tuple[int, int]]]) -> tuple[Array, Array]:
+        pairs = np.array([pair for pairs in lists for pair in pairs], np.int64).reshape(-1, 2)
+        return pairs[:, 0].copy(), pairs[:, 1].copy()
 
     columns = np.array(order, np.int64) - first
     return Graph(
@@ -108,16 +107,12 @@ def flatten(layout: Layout) -> Graph:
 
 def new_work(graph: Graph, room: int) -> Work:
     n_nodes, n_categorical = len(graph.columns), len(graph.cardinalities)
-    return Work(
-        np.empty(n_nodes, NODE),
-        *np.empty((2, n_categorical), np.int64),
-        *np.empty((3, n_nodes), np.int64),
-        np.empty(n_nodes + 1),
-        np.empty(room, np.int64),
-        *np.empty((2, room)),
-    )
+    sizes = [n_categorical] * 2 + [n_nodes] * 3
+    integers = [np.empty(size, np.int64) for size in sizes]
+    pools = [np.empty(room, np.int64), np.empty(room), np.empty(room)]
+    return Work._make([np.empty(n_nodes, NODE), *integers, np.empty(n_nodes + 1), *pools])
 
 
 def new_tables(n_rows: int, room: int) -> Tables:
     starts = [np.zeros(size + 1, np.int64) for size in (n_rows, room, room)]
-    return Tables(*starts, *np.empty((2, room), np.int64), np.empty(room))
+    return Tables._make([*starts, *np.empty((2, room), np.int64), np.empty(room)])

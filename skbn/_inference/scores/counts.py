@@ -33,10 +33,8 @@ class Columns(NamedTuple):
     weights: Floats
     cardinalities: Ints
     commonest: Ints
-    rare_starts: (
-        Ints  # column j is in another state in rare_rows[rare_starts[j] : rare_starts[j+1]]
-    )
-    rare_rows: Ints
+    rare_starts: Ints  # where each column's part of rare_rows begins
+    rare_rows: Ints  # the rows in which a column is in another state
 
 
 @step

@@ -31,7 +31,7 @@ def _residual(moments: Floats, configuration: int) -> float:
 @step
 def _score(moments: Floats, total_weight: float) -> float:
     """BIC. Each configuration has as many parameters as the moments have rows."""
-    score = -math.log(max(total_weight, 1.0)) / 2 * moments.shape[0] * moments.shape[1]
+    score: float = -math.log(max(total_weight, 1.0)) / 2 * moments.shape[0] * moments.shape[1]
     for configuration in range(len(moments)):
         weight = moments[configuration, 0, 0]
         score -= weight / 2 * math.log(_residual(moments, configuration) / (weight + 1))
@@ -109,10 +109,8 @@ def score_continuous(
     """
     n_categorical, none = len(cardinalities), len(candidates)
     members = np.zeros(len(candidates) + 2, np.int64)
-    configurations, others = (
-        np.empty(values.shape[1], np.int32),
-        np.empty(values.shape[1], np.int32),
-    )
+    configurations = np.empty(values.shape[1], np.int32)
+    others = np.empty_like(configurations)
     count = _configure(codes, cardinalities, candidates, present, none, configurations)
     width = _list_members(child, n_categorical, candidates, present, none, members)
     family = np.zeros((count, width, width))

@@ -42,7 +42,7 @@ def _factorize(residuals: Floats, weights: Floats, lost: Covariance) -> Covarian
     scaled = np.vstack([residuals * np.sqrt(weights / weights.sum())[:, None], lost.loadings.T])
     rank = max(min(_MOST_FACTORS, n_rows // 2, n_columns - 1), 1)
     values, axes = principal_axes(scaled, rank)
-    variances = np.vecdot(scaled, scaled, axis=0) + lost.noise
+    variances = np.vecdot(scaled.T, scaled.T) + lost.noise
     rest = (variances.sum() - values.sum()) / max(n_columns - rank, 1)
     loadings = axes * np.sqrt(np.maximum(values - rest, 0))
     return Covariance(loadings, np.maximum(variances - np.vecdot(loadings, loadings), _LEAST_NOISE))
@@ -117,8 +117,7 @@ class Discriminant:
 
     def mixture(self, naive: Mixture, ridge: float) -> Mixture:
         """Replace the continuous part of naive networks. A larger ridge weakens the factors."""
-        (block,) = naive.blocks
-        assert isinstance(block, FactorBlock)
+        block = FactorBlock.of(naive)
         loadings = np.stack([each.loadings for each in self.covariances]) / np.sqrt(1 + ridge)
         noise = (np.stack([each.noise for each in self.covariances]) + ridge) / (1 + ridge)
         block = replace(block, means=self.means, loadings=loadings, noise=noise)

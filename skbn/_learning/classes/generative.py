@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from skbn._arrays import MISSING, Floats, normalize_logs
-from skbn._learning.classes.networks import Networks, by_state, column_totals, normalized
+from skbn._learning.classes.networks import Networks
 from skbn._learning.classes.sampling import class_weights
 from skbn._learning.em import Fit, e_step, run_em
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Expectation, Mixture
+from skbn._states import by_column, by_state, normalized
 
 LEAST_VARIANCE = 0.01
 EM_STEPS = 8  # more would fit the columns better, but not the classes
@@ -126,12 +127,10 @@ def _run(prior: Prior, start: Mixture, training: Training, settings: Settings, s
 
 def _table_evidence(counts: Floats, pooled: Floats, cardinalities: tuple[int, ...]) -> Floats:
     """Each column's log marginal likelihood under each strength: (n_strengths, n_columns)."""
-    totals = column_totals(counts, cardinalities)
+    totals = by_column(counts, cardinalities)
     return np.array(
         [
-            column_totals(
-                (gammaln(counts + s * pooled) - gammaln(s * pooled)).sum(0), cardinalities
-            )
+            by_column((gammaln(counts + s * pooled) - gammaln(s * pooled)).sum(0), cardinalities)
             + (gammaln(s) - gammaln(s + totals)).sum(axis=0)
             for s in _STRENGTHS
         ]
@@ -143,7 +142,7 @@ def _mean_evidence(mass: Floats, sums: Floats, squares: Floats) -> Floats:
     between = sums**2 / np.where(mass > 0, mass, 1)
     within = ((squares - between).sum(axis=0) + 1) / (np.maximum(mass - 1, 0).sum(axis=0) + 1)
     inflations = (1 + mass / strength for strength in _STRENGTHS)
-    return -0.5 * np.array([(np.log(i) + between / (within * i)).sum(axis=0) for i in inflations])
+    return np.array([(np.log(i) + between / (within * i)).sum(axis=0) / -2 for i in inflations])
 
 
 def _likely_strengths(evidence: Floats) -> Floats:
@@ -152,4 +151,4 @@ def _likely_strengths(evidence: Floats) -> Floats:
     for _ in range(10):
         posterior = normalize_logs(evidence.T + np.log(popularity))[0]
         popularity = posterior.sum(axis=0) + 0.5
-    return np.exp(posterior @ np.log(_STRENGTHS))
+    return np.asarray(np.exp(posterior @ np.log(_STRENGTHS)))

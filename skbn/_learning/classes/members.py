@@ -129,8 +129,7 @@ class Trial:
         choices = {"components": best[0].n_components, "steps": best_steps}
         mixture = Networks.average(best).mixture(self.folds.log_prior)
         if self.bins:
-            (tables,) = mixture.blocks
-            assert isinstance(tables, FactorBlock)
+            tables = FactorBlock.of(mixture)
             mixture = replace(mixture, blocks=(BinnedBlock(tables, self.bins),))
         return Member(mixture, verdict, choices)
 

@@ -7,23 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skbn._arrays import Floats, starts_of
+from skbn._arrays import Floats
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture
-
-
-def column_totals(cells: Floats, cardinalities: tuple[int, ...]) -> Floats:
-    """Sum the last axis, which lists every state, within each categorical column."""
-    return np.add.reduceat(cells, starts_of(cardinalities)[:-1], axis=-1)
-
-
-def by_state(columns: Floats, cardinalities: tuple[int, ...]) -> Floats:
-    """Repeat the last axis, which lists the categorical columns, for each of their states."""
-    return np.repeat(columns, np.array(cardinalities, np.int64), axis=-1)
-
-
-def normalized(counts: Floats, cardinalities: tuple[int, ...]) -> Floats:
-    return counts / by_state(column_totals(counts, cardinalities), cardinalities)
+from skbn._states import normalized
 
 
 @dataclass(frozen=True)
@@ -48,8 +35,7 @@ class Networks:
     @classmethod
     def of(cls, mixture: Mixture) -> Networks:
         """The inverse of ``mixture``."""
-        (block,) = mixture.blocks
-        assert isinstance(block, FactorBlock)
+        block = FactorBlock.of(mixture)
         weights = np.exp(mixture.log_weights).reshape(len(mixture.log_prior), -1)
         arrays = block.probabilities, block.means, block.noise
         shaped = (array.reshape(*weights.shape, array.shape[1]) for array in arrays)

@@ -17,8 +17,9 @@ from scipy import sparse
 from skbn._arrays import Array, Floats, Ints, Rows, starts_of
 from skbn._learning.classes.folds import Folds
 from skbn._learning.classes.generative import LEAST_VARIANCE, Start
-from skbn._learning.classes.networks import Networks, normalized
+from skbn._learning.classes.networks import Networks
 from skbn._learning.classes.sampling import blanked
+from skbn._states import normalized, owners_and_states
 
 _BATCH_ROWS = 256
 _RATE = 0.04
@@ -60,8 +61,7 @@ class Objective:
             for arrays in zip(*(each.arrays for each in networks), strict=True)
         ]
         sizes = np.array(self._cardinalities, np.int64)
-        self._column = np.repeat(np.arange(len(sizes)), sizes)
-        self._state = (np.arange(sizes.sum()) - starts_of(sizes)[self._column]).astype(np.int16)
+        self._column, self._state = owners_and_states(sizes)
         ones = np.ones(sizes.sum(), dtype)
         self._members = sparse.csr_array(
             (ones, np.arange(sizes.sum()), starts_of(sizes)), (len(sizes), sizes.sum())

@@ -139,7 +139,7 @@ def _climb(
     for candidate in ladder:
         errors = holdout.errors(average([candidate], np.ones(1)))
         yield candidate, errors
-        loss = errors @ errors
+        loss = float(errors @ errors)
         if loss >= previous * (1 - _MIN_GAIN) - 1e-9:
             return
         previous = loss

@@ -52,7 +52,8 @@ def _learn(focus: float, training: Training, settings: Settings, _: Mixture | No
         ]
     )
     blurred = Shrinkage(None, _BLUR).estimate(blank, weights, own)
-    pooled, total = [], 0.0
+    pooled: list[Statistics] = []
+    total = 0.0
     for span in spans:
         logs = blurred.blocks[0].condition(rows[span], settings.options).log_likelihood
         logs = logs * (focus / (logs.std(axis=1, keepdims=True) + 1e-6)) + blurred.log_weights
@@ -60,7 +61,7 @@ def _learn(focus: float, training: Training, settings: Settings, _: Mixture | No
         shares, totals = normalize_logs(logs)
         np.fill_diagonal(shares[:, span], 1)
         pooled.append(tuple(shares @ part for part in own))
-        total += weights[span] @ totals
+        total += float(weights[span] @ totals)
     mixture = Shrinkage(settings.alpha, _STRENGTH).estimate(blank, weights, _stack(pooled))
     return Fit(Ensemble.of(mixture), (total / weights.sum(),), converged=True)
 

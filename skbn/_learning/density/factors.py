@@ -31,6 +31,7 @@ class Sketch:
 
     loadings: Floats
     noise: Floats
+    fitted: Floats
     weights: Floats
 
 
@@ -38,7 +39,7 @@ def sketch(values: Floats, weights: Floats, rng: np.random.Generator) -> Sketch:
     """Fill the gaps and find principal components in turn, keeping those that noise cannot make."""
     (n_rows, n_columns), gaps = values.shape, np.isnan(values)
     if not n_columns:
-        return Sketch(np.empty((0, 0)), np.empty(0), weights)
+        return Sketch(np.empty((0, 0)), np.empty(0), values, weights)
     shares, seen = weights / weights.sum(), max(1 - gaps.mean(), 1 / values.size)
     basis = rng.standard_normal((n_columns, min(_MAX_RANK, n_rows // 2, n_columns // 2)))
     filled, noise = np.where(gaps, 0.0, values), np.full(n_columns, 0.5)
@@ -59,6 +60,7 @@ def sketch(values: Floats, weights: Floats, rng: np.random.Generator) -> Sketch:
     return Sketch(
         directions * np.sqrt(variances * signal),
         noise,
+        fitted,
         _calm((values - fitted) ** 2 / noise, weights),
     )
 
@@ -88,8 +90,8 @@ def hidden_factors(start: Sketch, training: Training, settings: Settings) -> Can
 
 def _update(alpha: float | None, mixture: Mixture, found: Expectation) -> tuple[Mixture, float]:
     """The M-step. It also re-estimates the factors' own covariance, which speeds EM up."""
-    (block,), ((counts, sums, products, squares),) = mixture.blocks, found.statistics
-    assert isinstance(block, FactorBlock)
+    block = FactorBlock.of(mixture)
+    counts, sums, products, squares = found.statistics[0]
     total, n_columns = found.mass[0], block.means.shape[1]
     shift = sums[0] / total
     cross, inner = np.vsplit(products[0] / total - np.outer(shift, shift[n_columns:]), [n_columns])
@@ -97,7 +99,7 @@ def _update(alpha: float | None, mixture: Mixture, found: Expectation) -> tuple[
     noise = squares / total - shift[:n_columns] ** 2 - (loadings**2).sum(axis=1)
     block = FactorBlock(
         block.cardinalities,
-        state_tables(counts, block.state_starts, alpha),
+        state_tables(counts, block.sizes, alpha),
         block.means + shift[:n_columns],
         loadings[None],
         np.maximum(noise, _MIN_NOISE),

@@ -10,6 +10,8 @@ import numpy as np
 
 from skbn._learning.density.candidate import Candidate, subsample
 from skbn._learning.em import Fit
+from skbn._learning.graph.constraints import Constraints
+from skbn._learning.graph.structural import learn_structure
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 
@@ -29,9 +31,6 @@ def sparse_graphs(training: Training, settings: Settings) -> Iterator[Candidate]
 
 
 def _learn(method: str, training: Training, settings: Settings, _: Mixture | None) -> Fit:
-    from skbn._learning.graph.constraints import Constraints
-    from skbn._learning.graph.structural import learn_structure
-
     rng = np.random.default_rng(settings.options.seed)
     training = subsample(training, _MAX_CELLS // training.rows.n_columns, rng)
     brief = replace(

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtri
 
-from skbn._arrays import MISSING, Bools, Floats, Ints, Rows, starts_of
+from skbn._arrays import MISSING, Bools, Floats, Ints, Rows
 from skbn._inference.options import Options
 from skbn._learning.density.columns import column_moments
 from skbn._learning.training import Training
 from skbn._model.ensemble import Ensemble
-from skbn._model.factor_belief import one_hot
 from skbn._model.gap_posterior import GapPosterior, row_chunks
+from skbn._states import by_state, one_hot
 
 _SHARE = 0.1  # of the known cells in the rows that take part
 _FEW_CELLS, _MANY_CELLS = 4000, 20_000  # in between, a fiftieth of the table is hidden
@@ -40,12 +40,12 @@ class Holdout:
     @classmethod
     def of(cls, training: Training, rng: np.random.Generator) -> Holdout:
         known = ~training.rows.gaps()
-        n_known = max(np.count_nonzero(known), 1)
+        n_known = max(int(known.sum()), 1)
         wanted = np.clip(n_known / 50, _FEW_CELLS, _MANY_CELLS)
         n_rows = np.clip(wanted / (_SHARE * n_known) * len(known), _MIN_ROWS, _MAX_ROWS)
         positions = np.sort(rng.permutation(len(known))[: int(n_rows)])
         known = known[positions]
-        share = min(_SHARE, wanted / max(np.count_nonzero(known), 1))
+        share = min(_SHARE, wanted / max(int(known.sum()), 1))
         return cls(training, positions, known & (rng.random(known.shape) < share))
 
     @cached_property
@@ -102,11 +102,11 @@ class Holdout:
 
     @cached_property
     def _hidden_states(self) -> Bools:
-        return np.repeat(self._hidden_codes, np.array(self.whole.cardinalities, int), axis=1)
+        return by_state(self._hidden_codes, self.whole.cardinalities)
 
     @cached_property
     def _targets(self) -> Floats:
-        marks = one_hot(self._truth.codes, starts_of(self.whole.cardinalities))
+        marks = one_hot(self._truth.codes, self.whole.cardinalities)
         return np.concatenate([marks[self._hidden_states], self._truth.values[self._hidden_values]])
 
     @cached_property

@@ -8,15 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, starts_of
+from skbn._arrays import Floats, Ints
 from skbn._inference.options import Options
 from skbn._learning.components import Shrinkage, standard_network, variance_floors
 from skbn._learning.density.candidate import Candidate, covariance_cost, subsample, take_steps
 from skbn._learning.em import Fit, restarts
 from skbn._learning.training import Settings, Training
-from skbn._model.factor_belief import one_hot
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture
+from skbn._states import one_hot
 
 _CLASS_SIZES, _COVARIANCE_SIZES = (4, 16, 48, 128, 320), (3, 10, 32, 80)
 _CLASS_STEPS, _COVARIANCE_STEPS = 4, 1
@@ -49,8 +49,7 @@ def local_covariances(
     start: Mixture, tapering: float, training: Training, settings: Settings, n_rows: int
 ) -> Iterator[Candidate]:
     """Mixtures of more and more full covariances, starting from the one in ``start``."""
-    (single,) = start.blocks
-    assert isinstance(single, FactorBlock)
+    single = FactorBlock.of(start)
     update = Shrinkage(settings.alpha, tapering=tapering)
     cost = covariance_cost(training.rows.values) * _visits(training, n_rows, _COVARIANCE_STEPS)
     cost += 6 * (_COVARIANCE_OVERHEAD + single.rank**3 / 4)
@@ -119,4 +118,4 @@ def _coordinates(single: FactorBlock, training: Training) -> Floats:
     rows = single.condition(training.rows, Options()).mode(np.zeros(len(training), int))
     axes, deviations, _ = np.linalg.svd(single.loadings[0])
     values = rows.values @ axes / (deviations**2 + 1e-2) ** (_WHITENING / 2)
-    return np.hstack([values, one_hot(rows.codes, starts_of(training.cardinalities))])
+    return np.hstack([values, one_hot(rows.codes, training.cardinalities)])

@@ -15,6 +15,7 @@ from skbn._learning.density.columns import column_means
 from skbn._learning.em import Fit
 from skbn._learning.training import Settings, Training
 from skbn._model.ensemble import Ensemble
+from skbn._model.factor_block import FactorBlock
 from skbn._model.filling import Filler
 from skbn._model.mixture import Mixture
 
@@ -53,13 +54,11 @@ def _network(
     mean = shares @ filled
     errors = np.where(np.isnan(rows.values), np.nan, _left_out_errors(filled - mean))
     noise = np.maximum(column_means(errors**2, shares), _MIN_NOISE)
-    marginal = Shrinkage(settings.alpha).from_weights(
-        standard_network(training), rows, training.weights[:, None]
-    )
+    weights = training.weights[:, None]
+    marginal = Shrinkage(settings.alpha).from_weights(standard_network(training), rows, weights)
     loadings = (filled - mean).T * np.sqrt(shares)
-    block = replace(
-        marginal.blocks[0], means=mean[None], loadings=loadings[None], noise=noise[None]
-    )
+    block = FactorBlock.of(marginal)
+    block = replace(block, means=mean[None], loadings=loadings[None], noise=noise[None])
     return replace(fit, model=Ensemble.of(Mixture.of(block)))
 
 

@@ -16,6 +16,7 @@ from skbn._inference.layout import Layout
 from skbn._learning.graph.pooled import Pooled
 from skbn._model.block import Statistics
 from skbn._model.graph_block import GraphBlock
+from skbn._states import by_column, by_state, normalized
 
 _LEAST_PRIOR_SHARE = 1e-9  # of the rows; it keeps the variance of a twin column above zero
 _TINY = np.finfo(np.float64).tiny
@@ -79,10 +80,6 @@ def _runs(starts: Ints, sizes: Ints) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
-def _shares(values: Floats, sizes: Ints, starts: Ints) -> Floats:
-    return np.asarray(values / np.repeat(np.add.reduceat(values, starts), sizes))
-
-
 class _Tables:
     """Every categorical node. A *line* is the distribution in one configuration of one node."""
 
@@ -92,28 +89,27 @@ class _Tables:
         n_lines = np.diff(layout.table_starts) // cardinalities
         self.nodes = np.repeat(np.arange(len(cardinalities)), n_lines)
         self.sizes = cardinalities[self.nodes]
-        self.starts = starts_of(self.sizes)[:-1]
 
         counts = _padded(pooled.counts, layout.state_starts[-1], 0) + 0.5
-        marginals = _shares(counts, cardinalities, firsts)
+        marginals = normalized(counts, cardinalities)
         states = _runs(firsts[self.nodes], self.sizes)
         self.marginals = marginals[states]
         if alpha is None:
             # In proportion to the marginal, with a geometric mean of a half in every line. A rare
             # state so gets a stronger prior, which its few rows need.
-            typical = np.exp(np.add.reduceat(np.log(marginals), firsts) / cardinalities)
+            typical = np.exp(by_column(np.log(marginals), cardinalities) / cardinalities)
             self.prior = (0.5 * marginals / np.repeat(typical, cardinalities))[states]
         else:
             self.prior = np.full(len(states), float(alpha))
 
     def estimate(self, counts: Floats) -> Floats:
         counts = counts + self.prior
-        totals = np.repeat(np.add.reduceat(counts, self.starts), self.sizes)
+        totals = by_state(by_column(counts, self.sizes), self.sizes)
         return np.asarray(np.divide(counts, totals, out=self.marginals.copy(), where=totals > 0))
 
     def scattered(self, touched: Bools, rng: np.random.Generator) -> Floats:
         noise = rng.normal(size=len(self.marginals)) * np.repeat(touched[self.nodes], self.sizes)
-        return _shares(self.marginals * np.exp(noise), self.sizes, self.starts)
+        return normalized(self.marginals * np.exp(noise), self.sizes)
 
 
 class _Regressions:

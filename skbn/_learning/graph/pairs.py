@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, starts_of
+from skbn._arrays import Array, Floats, Ints, starts_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.training import Training
+from skbn._states import by_column, one_hot
 
 _BLOCK_CELLS = 2**21
 
@@ -53,8 +54,7 @@ class _Pairs:
         self.total_weight = self.weights.sum()
         self.cardinalities = np.array(training.cardinalities, np.int64)
         self.starts = starts_of(self.cardinalities)
-        self.columns = np.repeat(np.arange(len(self.cardinalities)), self.cardinalities)
-        self.states = (np.arange(self.starts[-1]) - self.starts[self.columns]).astype(np.int16)
+        self.n_states = int(self.starts[-1])
         values = Pooled.of(training).standardize(training.rows.values)
         self.complete = not np.isnan(values).any()
         self.powers = (np.isfinite(values) * 1.0, np.nan_to_num(values), np.nan_to_num(values) ** 2)
@@ -62,7 +62,7 @@ class _Pairs:
     def blocks(self) -> Iterator[tuple[int, Floats]]:
         """The first child of each block, and its gains: children by possible parents."""
         n_categorical, n_continuous = len(self.cardinalities), self.powers[0].shape[1]
-        n_states = self.starts[-1]
+        n_states = self.n_states
         for span in _spans(n_categorical, n_states * self.cardinalities.max(initial=0)):
             yield span.start, self._among_categorical(span)
         for span in _spans(n_continuous, max(n_states + n_continuous, len(self.weights) // 64)):
@@ -70,20 +70,20 @@ class _Pairs:
             yield n_categorical + span.start, gains
 
     def _indicators(self) -> Iterator[tuple[slice, Floats]]:
-        for rows in _spans(len(self.weights), len(self.states)):
-            yield rows, (self.codes[rows][:, self.columns] == self.states).astype(np.float64)
+        for rows in _spans(len(self.weights), self.n_states):
+            yield rows, one_hot(self.codes[rows], self.cardinalities)
 
     def _by_column(self, by_state: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(by_state, self.starts[:-1], axis=1))
+        return by_column(by_state, self.cardinalities)
 
-    def _scaled(self, gain: Floats, count: Floats, n_parameters: Floats | int) -> Floats:
+    def _scaled(self, gain: Floats, count: Floats, n_parameters: Array | int) -> Floats:
         """The gain that all rows would show, less the extra optimism of having fewer of them."""
         shortfall = self.total_weight / np.maximum(count, 1e-9 * self.total_weight)
         return np.asarray(gain * shortfall - n_parameters / 2 * (shortfall - 1))
 
     def _among_categorical(self, span: slice) -> Floats:
         states = slice(self.starts[span.start], self.starts[span.stop])
-        joint = np.zeros((states.stop - states.start, len(self.states)))
+        joint = np.zeros((states.stop - states.start, self.n_states))
         for rows, shown in self._indicators():
             joint += (shown[:, states].T * self.weights[rows]) @ shown
         firsts = self.starts[span] - states.start
@@ -96,7 +96,7 @@ class _Pairs:
         )
 
     def _from_categorical(self, span: slice) -> Floats:
-        sums = np.zeros((3, span.stop - span.start, len(self.states)))
+        sums = np.zeros((3, span.stop - span.start, self.n_states))
         for rows, shown in self._indicators():
             sums += [(power[rows, span].T * self.weights[rows]) @ shown for power in self.powers]
         pooled = [self._by_column(each) for each in sums]

@@ -68,7 +68,7 @@ class MStep:
 
     def fit(self, start: Mixture, training: Training, settings: Settings) -> GraphFit:
         """EM, or a single counting pass where the statistics do not depend on the start."""
-        latest = []
+        latest: list[Expectation] = []
 
         def update(mixture: Mixture, expectation: Expectation) -> tuple[Mixture, float]:
             latest[:] = [self._with_past(expectation)]
@@ -100,7 +100,7 @@ class MStep:
         if len(layouts[0].parents) > training.rows.n_columns:
             return False
         parents = sorted({parent for each in layouts for ones in each.parents for parent in ones})
-        return not parents or not training.rows.gaps().any(axis=0)[parents].any()
+        return not parents or not np.take(training.rows.gaps().any(axis=0), parents).any()
 
 
 def mixture_of(blocks: Sequence[GraphBlock], mass: Floats | None = None) -> Mixture:

@@ -15,6 +15,7 @@ from skbn._arrays import MISSING, Floats, Ints, normalize_logs, starts_of
 from skbn._learning.graph.completion import share_out
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.training import Training
+from skbn._states import by_column, by_state, normalized, one_hot
 
 _SAMPLE_ROWS = 2000
 _SAMPLE_ROWS_PER_CLUSTER = 100
@@ -50,7 +51,9 @@ def by_margins(training: Training, rng: np.random.Generator) -> Training:
     sample = sample_of(training, rng, _MARGIN_CELLS // width)
     table, size = _Table(sample), sample.n_groups
     points = table.points()
-    starts = [np.eye(size)[_k_means(points, sample.weights, size, rng)] for _ in range(_N_STARTS)]
+    starts: list[Floats] = [
+        np.eye(size)[_k_means(points, sample.weights, size, rng)] for _ in range(_N_STARTS)
+    ]
     if sample.cardinalities:  # k-means makes little of rare states
         starts += [_few_rows_each(sample, rng) for _ in range(_N_STARTS)]
     best = _ranked(table.refit_margins, starts, sample.weights, _STEPS // 2)[0]
@@ -63,8 +66,7 @@ def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> l
     work = len(sample) * width**2 * sample.n_groups
     if width < 2 or sample.weights.sum() < _SEED_ROWS * sample.n_groups or work > _CORRELATION_WORK:
         return []
-    table = _Table(sample)
-    points = np.delete(table.points(), table.firsts, axis=1)
+    points = np.delete(_Table(sample).points(), starts_of(sample.cardinalities)[:-1], axis=1)
     points /= np.sqrt(np.maximum(np.average(points**2, axis=0, weights=sample.weights), 1e-12))
     n_starts = min(_CORRELATION_WORK // (8 * work) + 1, _CORRELATION_STARTS)
     starts = [_few_rows_each(sample, rng) for _ in range(n_starts)]
@@ -128,12 +130,9 @@ class _Table:
     """Rows as indicators of states and powers of standardized values. A gap is zero in all."""
 
     def __init__(self, training: Training) -> None:
-        pooled, codes = Pooled.of(training), training.rows.codes
-        self.firsts = starts_of(training.cardinalities)[:-1]
-        self.columns = np.repeat(np.arange(codes.shape[1]), training.cardinalities)
-        states = np.arange(len(self.columns)) - self.firsts[self.columns]
-        self.indicators = (codes[:, self.columns] == states).astype(np.float64)
-        self.pooled = self._normalize(pooled.counts[None] + 0.5)
+        pooled, self.sizes = Pooled.of(training), np.array(training.cardinalities, np.int64)
+        self.indicators = one_hot(training.rows.codes, self.sizes)
+        self.pooled = normalized(pooled.counts + 0.5, self.sizes)
         # Rounded, so that a change of units cannot break a tie.
         values = pooled.standardize(training.rows.values).round(9)
         shown = np.isfinite(values) & ~pooled.constant
@@ -141,11 +140,11 @@ class _Table:
         self.powers = np.stack([shown, self.values, self.values**2])
 
     def points(self) -> Floats:
-        centred = self.indicators - self.pooled * self._totals(self.indicators)
-        return np.hstack([centred, self.values])
+        shown = by_state(by_column(self.indicators, self.sizes), self.sizes)
+        return np.hstack([self.indicators - self.pooled * shown, self.values])
 
     def refit_margins(self, weights: Floats) -> Floats:
-        tables = self._normalize(weights.T @ self.indicators + _PRIOR_ROWS * self.pooled)
+        tables = normalized(weights.T @ self.indicators + _PRIOR_ROWS * self.pooled, self.sizes)
         counts, sums, squares = weights.T @ self.powers
         means = sums / (counts + _PRIOR_ROWS)
         variances = (squares + _PRIOR_ROWS) / (counts + _PRIOR_ROWS) - means**2
@@ -153,9 +152,3 @@ class _Table:
         logs = (self.powers @ (np.stack(terms) / variances).mT).sum(axis=0) / -2
         mass = weights.sum(axis=0) + _PRIOR_ROWS
         return np.asarray(logs + self.indicators @ np.log(tables).T + np.log(mass / mass.sum()))
-
-    def _totals(self, by_state: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(by_state, self.firsts, axis=1)[:, self.columns])
-
-    def _normalize(self, counts: Floats) -> Floats:
-        return counts / self._totals(counts)

@@ -84,6 +84,6 @@ def _state_counts(training: Training) -> Floats:
         return np.zeros(0)
     starts = starts_of(np.add(training.cardinalities, 1))
     counts = np.zeros(starts[-1])
-    codes = np.require(training.rows.codes, requirements="CW")
-    count_states(codes, np.require(training.weights, np.float64, "CW"), starts, counts)
+    codes = np.require(training.rows.codes, requirements=["C", "W"])
+    count_states(codes, np.require(training.weights, np.float64, ["C", "W"]), starts, counts)
     return np.delete(counts, starts[:-1])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from skbn._arrays import Bools, Floats, starts_of
+from skbn._arrays import Bools, Floats, Ints, starts_of
 from skbn._inference.layout import Layout
 from skbn._inference.scores.counts import Columns, score_categorical
 from skbn._inference.scores.moves import Board, best_move
@@ -17,6 +17,7 @@ from skbn._learning.training import Training
 _MAX_PAIRS = 2**14  # all pairs of up to 128 columns; the strongest of a wider table
 _LEAST_PARTNERS = 16
 _MAX_RESTARTS = 30
+_FRESH_START_PAIRS = 512  # over all fresh starts, which pay only in small graphs
 _WINDOW = 256  # a wider graph is climbed this many children at a time, without restarts
 _NONE = slice(0)
 _TABU_TURNS = 15
@@ -31,8 +32,7 @@ def search_graph(
 ) -> Layout:
     """The best graph found from ``start``, which must obey the constraints, or from no edges.
 
-    Each restart cuts a node out of the best graph so far, and climbs again. Without a random
-    generator there are none.
+    Without a random generator there are no restarts.
     """
     known = [*constraints.required, *(edges_of(start) if start else [])]
     n_nodes = training.rows.n_columns
@@ -48,7 +48,9 @@ def search_graph(
         climber.climb(climber.best, range(first, min(n_nodes, first + _WINDOW)))
     if rng is not None and n_nodes <= _WINDOW:
         for _ in range(min(n_nodes // 6 + 6, _MAX_RESTARTS)):
-            climber.restart(rng)
+            climber.free_a_node(rng)
+        for _ in range(min(_FRESH_START_PAIRS // n_nodes**2, _MAX_RESTARTS)):
+            climber.reorder(rng)
     return edges.layout(climber.best)
 
 
@@ -65,10 +67,10 @@ class _Scorer:
         self.penalty = np.log(max(self.total_weight, 1.0)) / 2
         self.columns = _index(training, pooled)
         ones = np.ones((len(training), 1))
-        values = np.hstack([ones, pooled.standardize(training.rows.values)])
+        values: Floats = np.hstack([ones, pooled.standardize(training.rows.values)])
         values *= np.sqrt(training.weights)[:, None]
         if not training.cardinalities and len(values) > values.shape[1]:
-            values = np.linalg.qr(values, mode="r")  # fewer rows with the same products
+            values = np.asarray(np.linalg.qr(values, mode="r"))  # fewer rows, the same products
         self.values = np.ascontiguousarray(values.T)
         self.known: dict[tuple[int, bytes], tuple[float, Floats]] = {}
 
@@ -88,8 +90,8 @@ class _Scorer:
         if child < len(columns.cardinalities):
             score = score_categorical(columns, *family, self.penalty, self.bdeu, toggled)
         else:
-            table = columns.codes, columns.cardinalities, self.values
-            score = score_continuous(*table, *family, self.total_weight, toggled)
+            codes, sizes = columns.codes, columns.cardinalities
+            score = score_continuous(codes, sizes, self.values, *family, self.total_weight, toggled)
         log_priors = self.log_priors[span]
         toggled += np.where(present, -log_priors, log_priors) - score
         return score + log_priors @ present, toggled
@@ -130,7 +132,9 @@ class _Climber:
         self.scores = np.full(n_nodes, np.nan)
         self.best, self.best_score = self.board.present.copy(), -np.inf
 
-    def climb(self, start: Bools, children: range, banned: slice = _NONE, ban: int = 0) -> None:
+    def climb(
+        self, start: Bools, children: range, banned: slice | Ints = _NONE, ban: int = 0
+    ) -> None:
         """Take the best move into these children, downhill too, until patience runs out.
 
         The ``banned`` edges are tabu for the first ``ban`` turns.
@@ -161,16 +165,26 @@ class _Climber:
         if peak_score > self.best_score + self.tolerance:
             self.best, self.best_score = peak, peak_score
 
-    def restart(self, rng: np.random.Generator) -> None:
-        """Cut a random node loose, and let it gain children before it may have parents again."""
+    def free_a_node(self, rng: np.random.Generator) -> None:
+        """Cut a random node loose. At first it may gain only children, or only parents."""
         edges = self.edges
         movable = np.flatnonzero(self.best & ~edges.required)
         if len(movable):
-            node = edges.children[rng.choice(movable)]
+            as_sink = rng.random() < 0.5
+            node = (edges.parents if as_sink else edges.children)[rng.choice(movable)]
             cut = movable[(edges.parents[movable] == node) | (edges.children[movable] == node)]
             start = self.best.copy()
             start[cut] = False
-            self.climb(start, range(edges.n_nodes), self.spans[node], len(cut))
+            incoming = self.spans[node]
+            banned = edges.mirrors[incoming] if as_sink else incoming
+            self.climb(start, range(edges.n_nodes), banned, len(cut))
+
+    def reorder(self, rng: np.random.Generator) -> None:
+        """Start afresh. At first, edges must follow a random order of the nodes."""
+        edges = self.edges
+        rank = rng.permutation(edges.n_nodes)
+        backward = np.flatnonzero(rank[edges.parents] > rank[edges.children])
+        self.climb(edges.required, range(edges.n_nodes), backward, int(self.best.sum()))
 
     def _toggle(self, edge: int, turn: int) -> None:
         board = self.board

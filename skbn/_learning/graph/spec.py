@@ -92,7 +92,7 @@ class _Nodes:
     def __init__(self, request: Request, codec: Codec, classes: Sequence[Any] | None) -> None:
         self.columns = codec.names
         declared = request.declared_states() if request.hidden else {}
-        added = [_hidden(*item, declared) for item in (request.hidden or {}).items()]
+        added = [_hidden(name, kind, declared) for name, kind in (request.hidden or {}).items()]
         if request.target is not None:
             added.insert(0, Variable(request.target, tuple(() if classes is None else classes)))
         categorical = [*codec.categorical, *(each for each in added if each.states is not None)]

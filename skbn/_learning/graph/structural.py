@@ -79,7 +79,8 @@ class _Learner:
         """Each group's graph, from labelled rows. A search needs them complete."""
         size = rows.n_groups
         groups = [rows] if size == 1 else [rows[rows.labels == group] for group in range(size)]
-        jobs = list(zip(groups, starts or [None] * size, self.rng.spawn(size), strict=True))
+        known: Sequence[Layout | None] = starts or [None for _ in groups]
+        jobs = list(zip(groups, known, self.rng.spawn(size), strict=True))
         work = partial(_graph, self.search, self.constraints, self.thorough)
         return list(self.settings.workers.map(work, jobs, "Graphs"))
 

@@ -1,1 +1,0 @@
-from skbn._learning.components import Shrinkage, standard_network  # noqa: F401
