@@ -83,10 +83,21 @@ def starts_of(sizes: Any) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
+def runs(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges with these starts and sizes, end to end."""
+    offsets = starts_of(sizes)
+    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
 def log(values: Any) -> Floats:
     """The logarithm, where zero gives -inf without a warning."""
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(values), np.float64)
+
+
+def log_normal(residuals: Floats, variances: Floats) -> Floats:
+    """The log density of a normal distribution, this far from its mean."""
+    return np.asarray((residuals**2 / variances + np.log(2 * np.pi * variances)) / -2)
 
 
 def normalize_logs(logs: Floats) -> tuple[Floats, Floats]:

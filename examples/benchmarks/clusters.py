@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from _common import scorecard, timed
+from _common import run_parts, scorecard, timed
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import train_test_split
-from threadpoolctl import threadpool_limits
 
 from skbn import BayesianNetwork, BNMixture
 
@@ -38,7 +37,15 @@ def compare_on_dependences(n_nodes, seed, n_rows=1000):
     )
 
 
-def compare_on_pancancer():
+def dependences():
+    """three known networks with the same marginals, and 20% gaps"""
+    for n_nodes in (10, 30):
+        for seed in range(3):
+            compare_on_dependences(n_nodes, seed)
+
+
+def pancancer():
+    """22 clusters, with and without edges"""
     tasks, peers = scorecard("tasks"), scorecard("peers")
     X, _ = tasks.load("pancancer")
     train, test = train_test_split(X, test_size=1 / 3, random_state=0)
@@ -56,8 +63,4 @@ def compare_on_pancancer():
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        for width in (10, 30):
-            for sample in range(3):
-                compare_on_dependences(width, sample)
-        compare_on_pancancer()
+    run_parts(__doc__, dependences, pancancer)

@@ -1,16 +1,14 @@
 """Structure search beside pyAgrum's hill climbing, search with gaps, and the kidney panel."""
 
-import gzip
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyagrum as gum
-from _common import DATA, scorecard, timed
+from _common import for_peer, published, run_parts, scorecard, timed, with_gaps
 from sklearn.metrics import log_loss
-from threadpoolctl import threadpool_limits
 
-from skbn import BNClassifier, BNImputer, read_network
+from skbn import BNClassifier, BNImputer
 
 N_ROWS = 5000
 SEEDS = range(3)
@@ -30,13 +28,12 @@ def bic(X, edges):
     return total
 
 
-def peer_search(path, X):
+def peer_search(network, X):
     """Seconds for pyAgrum to learn a network from rows that it has already read, and the edges."""
     with tempfile.TemporaryDirectory() as folder:
-        bif, csv = Path(folder, "network.bif"), Path(folder, "rows.csv")
-        bif.write_bytes(gzip.decompress(path.read_bytes()))
+        csv = Path(folder, "rows.csv")
         X.to_csv(csv, index=False)
-        template, runs = gum.loadBN(str(bif)), []
+        template, runs = for_peer(network, gum.loadBN), []
         for _ in range(3):
             learner = gum.BNLearner(str(csv), template)
             learner.setNumberOfThreads(1)
@@ -53,18 +50,17 @@ def search(X):
 
 
 def compare_search(name, seed):
-    path = DATA / "networks" / f"{name}.bif.gz"
-    rows = read_network(path).sample(3 * N_ROWS, random_state=seed)
+    network = published(name)
+    rows = network.sample(3 * N_ROWS, random_state=seed)
     X, held_out = rows[:N_ROWS], rows[N_ROWS:]
-    seconds, complete = timed(lambda: search(X), repeats=3)
-    peer_seconds, peer_edges = peer_search(path, X)
+    seconds, complete = timed(search, X, repeats=3)
+    peer_seconds, peer_edges = peer_search(network, X)
     ours, theirs = bic(X, complete.network_.graph.edges), bic(X, peer_edges)
     print(
         f"{name:7} sample {seed}  BIC {ours:9.0f}, pyAgrum {theirs:9.0f} ({ours - theirs:+.0f})"
         f"   {seconds:.3f} s, pyAgrum {peer_seconds:.3f} s (x{seconds / peer_seconds:.2f})"
     )
-    gapped = X.mask(np.random.default_rng(seed).random(X.shape) < 0.2)
-    seconds, incomplete = timed(lambda: search(gapped))
+    seconds, incomplete = timed(search, with_gaps(X, 0.2, seed))
     ours, best = incomplete.score(held_out), complete.score(held_out)
     print(
         f"{'':7} 20% gaps  held-out log likelihood {ours:.3f}, complete {best:.3f} "
@@ -90,10 +86,18 @@ def compare_on_panel(structure):
     print(f"kidney, {panel.shape[1]} genes, {structure:6}  log loss: {', '.join(losses)}")
 
 
+def graphs():
+    """three samples of 5,000 rows from each network"""
+    for name in ("alarm", "hepar2"):
+        for seed in SEEDS:
+            compare_search(name, seed)
+
+
+def panel():
+    """three ways to cope with the genes that a panel lacks"""
+    for structure in ("auto", "search", "tree", "naive"):
+        compare_on_panel(structure)
+
+
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        for network in ("alarm", "hepar2"):
-            for sample in SEEDS:
-                compare_search(network, sample)
-        for kind in ("auto", "search", "tree", "naive"):
-            compare_on_panel(kind)
+    run_parts(__doc__, graphs, panel)

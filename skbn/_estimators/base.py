@@ -146,7 +146,10 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def objective_(self) -> Floats:
-        """The log likelihood plus the log prior, per row, after each iteration of EM."""
+        """The log likelihood plus the log prior, per row, after each iteration of EM.
+
+        A classifier with ``structure="auto"`` has one value: minus its held-out log loss.
+        """
         return np.array(self._state.fit.objective)
 
     @property

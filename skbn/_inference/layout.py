@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from skbn._arrays import Floats, Ints, starts_of
+import numpy as np
+
+from skbn._arrays import Floats, Ints, runs, starts_of
 
 Derived = TypeVar("Derived")
 
@@ -113,6 +115,20 @@ class Layout:
     @cached_property
     def table_starts(self) -> Ints:
         return self._starts(range(self.n_categorical), 1)
+
+    @cached_property
+    def line_nodes(self) -> Ints:
+        """The node of each *line*: one distribution, for one configuration of its parents."""
+        n_lines = np.diff(self.table_starts) // np.diff(self.state_starts)
+        return np.repeat(np.arange(self.n_categorical), n_lines)
+
+    @cached_property
+    def line_sizes(self) -> Ints:
+        return np.diff(self.state_starts)[self.line_nodes]
+
+    def tiled(self, by_state: Floats) -> Floats:
+        """Tables in which every line repeats its node's part of a row that lists every state."""
+        return by_state[runs(self.state_starts[self.line_nodes], self.line_sizes)]
 
     @cached_property
     def regression_starts(self) -> Ints:

@@ -83,6 +83,15 @@ def run_em(
     return Fit(Ensemble.of(mixture), tuple(objective), converged=False)
 
 
+def take_steps(
+    update: Update, steps: int, training: Training, settings: Settings, start: Mixture
+) -> Fit:
+    """A few steps of EM. Stopping early is part of the plan, unless ``max_iter`` is the cause."""
+    brief = replace(settings, max_iter=min(steps, settings.max_iter))
+    fit = run_em(start, update, training, brief, score_last=False)
+    return replace(fit, converged=fit.converged or steps <= settings.max_iter)
+
+
 def _attempt(
     learn: Callable[[Training, Settings], Fit], settings: Settings, job: tuple[Training, int]
 ) -> Fit:

@@ -9,8 +9,7 @@ import numpy as np
 
 from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, starts_of
 from skbn._inference.options import Options
-from skbn._model.block import Belief, Statistics
-from skbn._model.factor_block import FactorBlock
+from skbn._model.block import Belief, Block, Statistics
 from skbn._model.graph_block import GraphBlock
 
 
@@ -51,7 +50,7 @@ class BinnedBlock:
     A histogram can follow spikes, thresholds and long tails, which a normal cannot.
     """
 
-    tables: FactorBlock
+    tables: Block
     bins: Bins
 
     @property
@@ -78,9 +77,12 @@ class BinnedBelief:
 
     @cached_property
     def log_likelihood(self) -> Floats:
-        log_widths = np.log(self.bins.widths)[self._positions(self.binned)]
-        spread = log_widths.sum(axis=1, where=~np.isnan(self.rows.values), keepdims=True)
-        return np.asarray(self.tables.log_likelihood - spread)
+        return np.asarray(self.tables.log_likelihood - self._log_widths.sum(axis=1, keepdims=True))
+
+    def left_out(self) -> Floats:
+        own = np.hstack([np.zeros(self.rows.codes.shape), self._log_widths])
+        others = own.sum(axis=1, keepdims=True) - own
+        return np.asarray(self.tables.left_out() - others[:, None])
 
     def statistics(self, weights: Floats) -> Statistics:
         return self.tables.statistics(weights)
@@ -102,6 +104,12 @@ class BinnedBelief:
 
     def mode(self, components: Ints) -> Rows:
         return self._unbinned(self.tables.mode(components), 0.5)
+
+    @cached_property
+    def _log_widths(self) -> Floats:
+        """Of each continuous cell's bin, and 0 for a gap."""
+        log_widths = np.log(self.bins.widths)[self._positions(self.binned)]
+        return np.where(np.isnan(self.rows.values), 0, log_widths)
 
     def _positions(self, binned: Rows) -> Ints:
         return self.bins.starts[:-1] + binned.codes[:, self.rows.codes.shape[1] :]

@@ -27,6 +27,9 @@ class Belief(Protocol):
     def log_likelihood(self) -> Floats:
         """log P(observed cells | network), of shape (n_rows, n_components)."""
 
+    def left_out(self) -> Floats:
+        """The same with each column summed out in turn: (n_rows, n_components, n_columns)."""
+
     def statistics(self, weights: Floats) -> Statistics:
         """The weighted sum of the expected sufficient statistics."""
 

@@ -35,8 +35,9 @@ class ClampedBlock:
 
     def condition(self, rows: Rows, options: Options) -> Belief:
         labelled = with_target(rows, np.full(len(rows), self.state))
-        n_states = int(self.graph.layout.state_starts[rows.codes.shape[1]])
-        return _Clamped(self.graph.condition(labelled, options), self.log_share, n_states)
+        joint, n_categorical = self.graph.condition(labelled, options), rows.codes.shape[1]
+        n_states = int(self.graph.layout.state_starts[n_categorical])
+        return _Clamped(joint, self.log_share, n_categorical, n_states)
 
     def network(self, component: int) -> GraphBlock:
         return self.graph
@@ -54,11 +55,15 @@ def _without_target(rows: Rows) -> Rows:
 class _Clamped:
     joint: Belief
     log_share: float
-    n_states: int  # of the columns
+    n_categorical: int  # columns
+    n_states: int  # of those
 
     @cached_property
     def log_likelihood(self) -> Floats:
         return self.joint.log_likelihood - self.log_share
+
+    def left_out(self) -> Floats:
+        return np.delete(self.joint.left_out(), self.n_categorical, axis=2) - self.log_share
 
     def statistics(self, weights: Floats) -> Statistics:
         return self.joint.statistics(weights)

@@ -14,7 +14,6 @@ from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, normalize_lo
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble, log_posterior
 from skbn._model.mixture import Mixture
-from skbn._parallel import chunks
 from skbn._states import by_column
 
 _BATCH_CELLS = 2**21
@@ -29,32 +28,40 @@ def feature_effects(
 
     Both hold one class for each row. The prior cancels. Gaps are NaN.
     """
-
-    def log_odds(part: Rows, origins: Ints) -> Floats:
-        scores, each = model.class_scores(part, options), np.arange(len(part))
-        return scores[each, called[origins]] - scores[each, rival[origins]]
-
-    effects = np.full((len(rows), rows.n_columns), np.nan)
-    with np.errstate(invalid="ignore"):
-        for span in chunks(len(rows), rows.n_columns):
-            origins = np.arange(*span.indices(len(rows)))
-            whole = log_odds(rows[span], origins)
-            observed = np.argwhere(~rows[span].gaps())
-            for cells in chunks(len(observed), rows.n_columns) if len(observed) else []:
-                row, column = observed[cells].T
-                change = whole[row] - log_odds(_without(rows[origins[row]], column), origins[row])
-                # Odds that are infinite with the cell and without it have not moved.
-                effects[origins[row], column] = np.where(np.isnan(change), 0, change)
+    effects = np.empty((len(rows), rows.n_columns))
+    n_components = max(block.n_components for member in model.members for block in member.blocks)
+    for span in _batches(len(rows), rows.n_columns * n_components):
+        warped = model.warp.apply(rows[span])
+        logs = [
+            _pair_logs(member, warped, called[span], rival[span], options)
+            for member in model.members
+        ]
+        with np.errstate(invalid="ignore"):
+            log_odds = np.subtract(*model.pool(np.stack(logs)))
+            change = log_odds[:, :1] - log_odds[:, 1:]
+        # Odds that are infinite with the cell and without it have not moved.
+        effects[span] = np.where(warped.gaps(), np.nan, np.where(np.isnan(change), 0, change))
     return effects
 
 
-def _without(copies: Rows, columns: Ints) -> Rows:
-    """Blank one column in each row, in place."""
-    n_categorical = copies.codes.shape[1]
-    categorical = columns < n_categorical
-    copies.codes[categorical, columns[categorical]] = MISSING
-    copies.values[~categorical, columns[~categorical] - n_categorical] = np.nan
-    return copies
+def _batches(n_rows: int, row_size: int) -> list[slice]:
+    step = max(_BATCH_CELLS // max(row_size, 1), 1)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def _pair_logs(mixture: Mixture, rows: Rows, called: Ints, rival: Ints, options: Options) -> Floats:
+    """For both classes, each row's log likelihood: whole, and then without each column."""
+    logs = np.full((2, len(rows), 1 + rows.n_columns), -np.inf)
+    for block, span in zip(mixture.blocks, mixture.spans, strict=True):
+        belongs = np.stack([called, rival])[:, :, None] == mixture.groups[span]
+        members = np.flatnonzero(belongs.any(axis=(0, 2)))
+        if len(members):
+            belief = block.condition(rows[members], options)
+            own = np.concatenate([belief.log_likelihood[:, :, None], belief.left_out()], axis=2)
+            side, row, component = np.nonzero(belongs[:, members])
+            terms = own[row, component] + mixture.log_weights[span][component, None]
+            np.logaddexp.at(logs, (side, members[row]), terms)
+    return logs
 
 
 def value_of_information(
@@ -68,13 +75,12 @@ def value_of_information(
     n_values = len(log_prior) * _values_per_class(len(log_prior))
     n_outcomes = sum(cardinalities) + rows.values.shape[1] * n_values
     n_components = sum(len(member.groups) for member in model.members)
-    step = max(_BATCH_CELLS // max(n_outcomes * n_components, 1), 1)
     bits = np.full((len(rows), rows.n_columns), np.nan)
-    for start in range(0, len(rows), step):
-        part = rows[start : start + step]
+    for span in _batches(len(rows), n_outcomes * n_components):
+        part = rows[span]
         before = model.class_log_probabilities(part, log_prior, options)
         forecasts = [_Forecast(member, model.warp.apply(part), options) for member in model.members]
-        categorical, continuous = np.split(bits[start : start + step], [len(cardinalities)], axis=1)
+        categorical, continuous = np.split(bits[span], [len(cardinalities)], axis=1)
         if (gaps := part.codes == MISSING).any():
             categorical[gaps] = _categorical_bits(model, forecasts, before, cardinalities)[gaps]
         if (gaps := np.isnan(part.values)).any():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skbn._arrays import MISSING, Bools, Floats, Ints, Normals, Rows
+from skbn._arrays import MISSING, Bools, Floats, Ints, Normals, Rows, log_normal, starts_of
 from skbn._inference.factors import Covariance, Patterns
 from skbn._model.block import Statistics
 from skbn._states import best_states, one_hot
@@ -43,6 +43,18 @@ class FactorBelief:
             constant = means**2 / noise + np.log(2 * np.pi * noise)
             logs += self._powers @ np.hstack([-0.5 * constant, means / noise, -0.5 / noise]).T
         return logs
+
+    def left_out(self) -> Floats:
+        """No probability may be zero."""
+        block, (codes, values) = self.block, (self.rows.codes, self.rows.values)
+        entries = starts_of(block.sizes)[:-1] + codes
+        states = block.log_probabilities.T[entries].mT * (codes != MISSING)[:, None]
+        densities = [
+            covariance.given_the_rest(values[:, None] - block.means[span], Patterns.of(self._gaps))
+            for covariance, span in (block.covariances if block.rank else [])
+        ] or [log_normal(values[:, None] - block.means, block.noise)]
+        cells = np.where(self._gaps[:, None], 0, np.concatenate(densities, axis=1))
+        return np.asarray(self.log_likelihood[:, :, None] - np.dstack([states, cells]))
 
     def statistics(self, weights: Floats) -> Statistics:
         counts = weights.T @ self._marks

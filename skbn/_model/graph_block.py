@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from skbn._inference.mixed import Solver
 from skbn._inference.options import Options
 from skbn._inference.questions import Answer, Question
 from skbn._model.block import Statistics
+from skbn._model.left_out import left_out
 
 _NEGLIGIBLE = 1e-15  # of the largest weight; most rows weigh less than this in most clusters
 
@@ -89,6 +90,10 @@ class GraphBelief:
         if self._log_likelihood is None:
             return self._ask(Question()).log_likelihood[:, None]
         return self._log_likelihood[:, None]
+
+    def left_out(self) -> Floats:
+        condition = partial(self.block.condition, options=self.options)
+        return left_out(self.block.layout, condition, self.rows, self.log_likelihood)[:, None]
 
     def statistics(self, weights: Floats) -> Statistics:
         weights = weights[:, 0]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from skbn._arrays import Floats, Ints
+from skbn._arrays import Floats, Ints, log_normal
 from skbn._inference.factors.kernels import fill_gaps, sum_out_gaps
 from skbn._inference.factors.patterns import Patterns
 
@@ -46,7 +46,7 @@ class Covariance:
     def complete(self, residuals: Floats, patterns: Patterns) -> tuple[Floats, Floats]:
         """Each cell's posterior mean and variance."""
         if self._prefers_gaps(patterns):
-            return self._complete_by_gaps(residuals, patterns, np.empty(0))[:2]
+            return self._complete_by_gaps(residuals, patterns, None)[:2]
         return self._complete_by_factors(residuals, patterns, None)[:2]
 
     def moments(
@@ -67,6 +67,17 @@ class Covariance:
         joint = np.hstack([means, factors])
         products = joint.T @ (factors * weights[:, None]) + spread
         return joint, products, weights @ (means**2 + variances)
+
+    def given_the_rest(self, residuals: Floats, patterns: Patterns) -> Floats:
+        """Each observed cell's log density given its row's others: (n_rows, n_means, n_columns)."""
+        white = np.where(patterns.gaps[:, None], 0.0, residuals / np.sqrt(self.noise))
+        for rows, absent in patterns.runs():
+            reach = blas.dtrsm(1.0, self._factor_root(absent), self._white_loadings.T, lower=True)
+            reach[:, absent] = 0
+            inflation = 1 / (1 - np.vecdot(reach.T, reach.T))
+            errors = (white[rows] - white[rows] @ reach.T @ reach) * inflation
+            white[rows] = log_normal(errors, inflation)
+        return np.asarray(white - np.log(self.noise) / 2)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Floats:
         n_columns, rank = self.loadings.shape
@@ -99,13 +110,14 @@ class Covariance:
         return deviance
 
     def _complete_by_gaps(
-        self, residuals: Floats, patterns: Patterns, weights: Floats
+        self, residuals: Floats, patterns: Patterns, weights: Floats | None
     ) -> tuple[Floats, Floats, Floats]:
         precision = self._precision[0]
         means = np.ascontiguousarray(np.where(patterns.gaps, 0.0, residuals))
         variances = np.zeros(means.shape)
-        spread = np.zeros(precision.shape if len(weights) else (0, 0))
+        spread = np.zeros((0, 0) if weights is None else precision.shape)
         if patterns.most:
+            weights = np.zeros(len(means)) if weights is None else weights
             fill_gaps(precision, *patterns, means @ precision, weights, means, variances, spread)
         return means, variances, spread
 

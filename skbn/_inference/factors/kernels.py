@@ -126,7 +126,7 @@ def fill_gaps(
 ) -> None:
     """Write the gaps' posterior means and variances.
 
-    With weights, also add up their posterior covariances in the lower triangle of ``spread``.
+    Also add up their weighted posterior covariances in the lower triangle of ``spread``.
     """
     columns, upper = np.empty(most + 1, np.uint64), np.empty((most, most))
     inverse, pull, mean = np.empty((most, most)), np.empty(most), np.empty(most)
@@ -136,7 +136,7 @@ def fill_gaps(
         weight = 0.0
         for position in range(starts[pattern], starts[pattern + 1]):
             row = order[position]
-            weight += weights[row] if len(weights) else 0.0
+            weight += weights[row]
             for i in range(size):
                 pull[i], mean[i] = pulls[row, columns[i]], 0.0
             _subtract_rows(mean, inverse, pull, 0, size, 0, size)

@@ -27,13 +27,17 @@ _JUDGING_CELLS = 2**21
 _FEWEST_ROWS = 8  # to hold any out
 _MOST_OWN_COLUMNS = 1000  # over all classes, for a covariance in each
 _WORTH_BENDING = 0.98
-_MOST_COMPONENTS = 8  # in a class
+_MOST_COMPONENTS = 12  # in a class
 _ALL_COMPONENTS = 128
 _SILENCING = 1e12
+_PROMISING = 1.03  # times the best loss
 
 
 def learn_classes(training: Training, settings: Settings) -> Fit:
-    """Learn an ensemble whose groups are the classes."""
+    """Learn an ensemble whose groups are the classes.
+
+    Its objective is minus the held-out log loss, or with too few rows that of the prior alone.
+    """
     rng = np.random.default_rng(settings.options.seed)
     totals = class_weights(training)
     log_prior = np.log(np.maximum(totals / totals.sum(), np.finfo(float).tiny))
@@ -44,10 +48,15 @@ def learn_classes(training: Training, settings: Settings) -> Fit:
     standard = replace(training, rows=warps[0].apply(training.rows))
     converged = settings.max_iter >= EM_STEPS  # EM is meant to stop there
     if count_rows(training) < _FEWEST_ROWS:
-        fit = fit_naive(standard, log_prior, settings).fit
-        model = replace(fit.model, warp=warps[0])
+        naive = fit_naive(standard, log_prior, settings).mixture
+        model = replace(Ensemble.of(naive), warp=warps[0])
         choices: dict[str, Any] = {"members": {"independent": {"share": 1.0, "sharpness": 1.0}}}
-        return Fit(model, fit.objective, converged, choices | {"rows": len(training), "folds": 0})
+        return Fit(
+            model,
+            (float(np.exp(log_prior) @ log_prior),),
+            converged,
+            choices | {"rows": len(training), "folds": 0},
+        )
 
     filling = completed(standard)
     subjects = find_subjects(filling.values, training.labels)
@@ -59,7 +68,7 @@ def learn_classes(training: Training, settings: Settings) -> Fit:
     bent = len(trials) > 1 and trials[1].naive_loss() < _WORTH_BENDING * trials[0].naive_loss()
     trial = trials[bent]
     members = _correlated_members(trial, completed(trial.folds.training) if bent else filling)
-    _add_edgeless_members(members, trial)
+    _add_further_members(members, trial)
 
     model, choices = _pooled(members, raw.judge, warps[bent])
     choices |= {
@@ -68,7 +77,7 @@ def learn_classes(training: Training, settings: Settings) -> Fit:
         "replicates": len(np.unique(subjects)) < len(subjects),
         "warped": bent,
     }
-    return Fit(model, trial.naive[0].fit.objective, converged, choices)
+    return Fit(model, (-choices["log_loss"],), converged, choices)
 
 
 def _scales(training: Training) -> tuple[Training, list[Warp]]:
@@ -94,7 +103,7 @@ def _correlated_members(trial: Trial, filling: Filling) -> dict[str, Member]:
     return members
 
 
-def _add_edgeless_members(members: dict[str, Member], plain: Trial) -> None:
+def _add_further_members(members: dict[str, Member], plain: Trial) -> None:
     """Add the kinds for which there are rows enough."""
     training = plain.folds.training
     n_rows = plain.folds.n_rows
@@ -108,10 +117,15 @@ def _add_edgeless_members(members: dict[str, Member], plain: Trial) -> None:
 
     per_class = n_rows / training.n_groups
     for prefix, trial in trials.items():
-        members[prefix + "independent"] = trial.independent(best_loss())
-        if per_class >= 10 and n_rows >= 2 * n_columns:
-            size = min(_MOST_COMPONENTS, int(per_class / 4), _ALL_COMPONENTS // training.n_groups)
-            members[prefix + "latent"] = trial.latent(max(size, 2), best_loss())
+        independent = members[prefix + "independent"] = trial.independent(best_loss())
+        if per_class < 10 or n_rows < 2 * n_columns:
+            continue
+        size = min(_MOST_COMPONENTS, int(per_class / 4), _ALL_COMPONENTS // training.n_groups)
+        latent = members[prefix + "latent"] = trial.latent(max(size, 2), best_loss())
+        # Trees cost more, so they wait for a sign that the columns depend on each other.
+        to_beat = min(independent.verdict.loss, _PROMISING * best_loss())
+        if latent.verdict.loss < to_beat and not trial.folds.training.rows.values.size:
+            members[prefix + "trees"] = trial.trees()
 
 
 def _pooled(

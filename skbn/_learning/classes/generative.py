@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from skbn._arrays import MISSING, Floats, normalize_logs
 from skbn._learning.classes.networks import Networks
 from skbn._learning.classes.sampling import class_weights
-from skbn._learning.em import Fit, e_step, run_em
+from skbn._learning.em import e_step, take_steps
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Expectation, Mixture
 from skbn._states import by_column, by_state, normalized
@@ -19,7 +19,7 @@ LEAST_VARIANCE = 0.01
 EM_STEPS = 8  # more would fit the columns better, but not the classes
 _STRENGTHS = np.geomspace(1, 3000, 12)
 _LEAST_ALPHA = 1e-6  # a probability of zero could be neither pooled nor refined
-_LATENT_SHRINKAGE = 0.3  # pseudo-rows for each of a component's rows
+_LATENT_SHRINKAGE = 0.05  # pseudo-rows for each of a component's rows
 _LATENT_STRENGTHS = (2, 40)
 
 
@@ -63,15 +63,15 @@ class Prior:
 
 @dataclass(frozen=True)
 class Start:
-    """A generative fit, the prior behind it, and EM's record."""
+    """A generative fit, and the prior behind it."""
 
     prior: Prior
-    fit: Fit
+    mixture: Mixture
     weight: float  # of the rows
 
     @property
     def networks(self) -> Networks:
-        return Networks.of(self.fit.mixture)
+        return Networks.of(self.mixture)
 
 
 def fit_naive(training: Training, log_prior: Floats, settings: Settings) -> Start:
@@ -93,8 +93,10 @@ def fit_naive(training: Training, log_prior: Floats, settings: Settings) -> Star
     table_strength = by_state(strengths, cardinalities)[None, None]
     mean_strength = _likely_strengths(_mean_evidence(*moments))[None, None]
     prior = Prior(centre, table_strength, mean_strength, tied=True)
-    steps = 1 if len(labelled) == len(training) else EM_STEPS
-    return _run(prior, prior.update(blank, expectation)[0], training, settings, steps)
+    start = prior.update(blank, expectation)[0]
+    if len(labelled) == len(training):
+        return Start(prior, start, float(training.weights.sum()))
+    return _run(prior, start, training, settings)
 
 
 def fit_latent(
@@ -115,14 +117,12 @@ def fit_latent(
     shares *= (training.labels[:, None] == copies.groups) * training.weights[:, None]
     (belief,) = copies.condition(training.rows, settings.options)
     scattered = Expectation(0.0, shares.sum(axis=0), (belief.statistics(shares),))
-    return _run(prior, prior.update(copies, scattered)[0], training, settings, EM_STEPS)
+    return _run(prior, prior.update(copies, scattered)[0], training, settings)
 
 
-def _run(prior: Prior, start: Mixture, training: Training, settings: Settings, steps: int) -> Start:
-    fit = run_em(
-        start, prior.update, training, replace(settings, max_iter=min(settings.max_iter, steps))
-    )
-    return Start(prior, fit, float(training.weights.sum()))
+def _run(prior: Prior, start: Mixture, training: Training, settings: Settings) -> Start:
+    fit = take_steps(prior.update, EM_STEPS, training, settings, start)
+    return Start(prior, fit.mixture, float(training.weights.sum()))
 
 
 def _table_evidence(counts: Floats, pooled: Floats, cardinalities: tuple[int, ...]) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from skbn._learning.classes.judging import Judge, Verdict
 from skbn._learning.classes.networks import Networks
 from skbn._learning.classes.refining import refinements
 from skbn._learning.classes.sampling import thinned
+from skbn._learning.classes.trees import fit_trees
 from skbn._learning.training import Settings, Training
 from skbn._model.binned_block import BinnedBlock, Bins
-from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture
 from skbn._model.warp import Warp
 
@@ -92,6 +92,13 @@ class Trial:
         ]
         return self._refined(starts, to_beat)
 
+    def trees(self) -> Member:
+        """One tree for each class. The columns must all be categorical, or binned."""
+        folds, naive = self.folds, [start.networks for start in self.naive]
+        fit = partial(fit_trees, log_prior=folds.log_prior, settings=self.settings)
+        verdict = self.judge.verdict([fit(folds.seen(f), each) for f, each in enumerate(naive)])
+        return Member(self._unbinned(fit(folds.training, Networks.average(naive))), verdict, {})
+
     def correlated(self, filling: Filling, shared: bool) -> Member:
         """One network for each class, with hidden factors behind the continuous columns."""
         training = self.folds.training
@@ -103,7 +110,7 @@ class Trial:
         def verdict(step: int) -> Verdict:
             pairs = zip(fits, self.naive, strict=True)
             return self.judge.verdict(
-                [fit.mixture(naive.fit.mixture, _RIDGES[step]) for fit, naive in pairs]
+                [fit.mixture(naive.mixture, _RIDGES[step]) for fit, naive in pairs]
             )
 
         best = _descend(lambda step: verdict(step).loss, len(_RIDGES))
@@ -128,10 +135,14 @@ class Trial:
                 break
         choices = {"components": best[0].n_components, "steps": best_steps}
         mixture = Networks.average(best).mixture(self.folds.log_prior)
-        if self.bins:
-            tables = FactorBlock.of(mixture)
-            mixture = replace(mixture, blocks=(BinnedBlock(tables, self.bins),))
-        return Member(mixture, verdict, choices)
+        return Member(self._unbinned(mixture), verdict, choices)
+
+    def _unbinned(self, mixture: Mixture) -> Mixture:
+        """The mixture for rows that are not binned yet."""
+        if self.bins is None:
+            return mixture
+        blocks = (BinnedBlock(tables, self.bins) for tables in mixture.blocks)
+        return replace(mixture, blocks=tuple(blocks))
 
     def _judged(self, fits: Sequence[Networks]) -> Verdict:
         return self.judge.verdict([fit.mixture(self.folds.log_prior) for fit in fits])

@@ -30,6 +30,8 @@ def find_subjects(values: Floats, labels: Ints) -> Ints:
     residuals = np.vstack([values[rows] - values[rows].mean(axis=0) for rows in classes])
     variances, axes = principal_axes(residuals / np.sqrt(len(residuals)), _N_AXES)
     white = residuals @ axes / np.sqrt(variances + 1e-6)
+    # Only directions count, or a few noisy rows would make all the calm ones look alike.
+    white /= np.linalg.norm(white, axis=1, keepdims=True) + 1e-9
     points = np.split(white, np.cumsum([len(rows) for rows in classes])[:-1])
     rng = np.random.default_rng(0)
     shuffled = [rng.permuted(part, axis=0) for part in points]

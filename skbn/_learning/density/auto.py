@@ -8,13 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from skbn._arrays import Floats
+from skbn._arrays import Floats, Rows
 from skbn._learning.components import Shrinkage, standard_network
-from skbn._learning.density.candidate import Candidate, subsample, take_steps
+from skbn._learning.density.candidate import Candidate, subsample
 from skbn._learning.density.covariance import (
     affords_covariance,
     full_covariance,
-    is_quick,
     tapering_for,
 )
 from skbn._learning.density.exemplars import exemplars
@@ -22,9 +21,9 @@ from skbn._learning.density.factors import Sketch, hidden_factors, sketch
 from skbn._learning.density.graphs import sparse_graphs
 from skbn._learning.density.holdout import Holdout, best_shares
 from skbn._learning.density.mixtures import latent_classes, local_covariances
-from skbn._learning.density.warping import bent_warp, straight_warp
+from skbn._learning.density.warping import bent_warp
 from skbn._learning.density.wide import is_wide, row_factors
-from skbn._learning.em import Fit
+from skbn._learning.em import Fit, take_steps
 from skbn._learning.training import Settings, Training
 from skbn._model.ensemble import Ensemble
 from skbn._model.factor_block import FactorBlock
@@ -32,7 +31,8 @@ from skbn._model.mixture import Mixture
 from skbn._model.warp import Warp
 
 _MAX_CELLS, _MIN_ROWS, _MAX_ROWS = 20_000_000, 2000, 100_000  # of the rows that are learned from
-_RELAXATION = 4.0  # squared errors favour a milder warp than normal shapes do
+_RELAXATIONS = (4.0, np.inf, 1.0)  # squared errors favour a milder warp than normal shapes do
+_TRIAL_ROWS, _TRIAL_COLUMNS, _TRIAL_STEPS = 1500, 128, 3
 _TRUSTED_COLUMNS, _MIN_SHARPNESS = 20, 0.1
 _FEW_COLUMNS = 30  # more continuous columns need factors, which latent classes and trees lack
 _LONG = 10  # rows per column, beyond which a few factors cannot beat the full covariance
@@ -47,7 +47,7 @@ def learn_density(training: Training, settings: Settings) -> Fit:
     size = np.clip(_MAX_CELLS // n_columns, _MIN_ROWS, _MAX_ROWS)
     training = replace(training, weights=training.weights / min(training.weights.mean(), 1))
     holdout = Holdout.of(subsample(training, size, rng), rng)
-    warp = _choose_warp(holdout, settings)
+    warp = _choose_warp(holdout.whole, settings)
     start, visible = _prepare(holdout.visible, warp, settings)
 
     # The more columns, the more a row's likeliest component owes to chance and to the row itself.
@@ -75,24 +75,29 @@ def learn_density(training: Training, settings: Settings) -> Fit:
     return Fit(model, chosen[shares.argmax()].fits[0].objective, converged, choices)
 
 
-def _choose_warp(holdout: Holdout, settings: Settings) -> Warp:
+def _choose_warp(training: Training, settings: Settings) -> Warp:
     """A mild warp, unless a quick trial clearly prefers none, or a strong one."""
-    values, weights = holdout.whole.rows.values, holdout.whole.weights
+    values, weights = training.rows.values, training.weights
     if not values.size:
         return Warp()
+    rng = np.random.default_rng(settings.options.seed)
+    sample = subsample(training, _TRIAL_ROWS, rng)
+    columns = np.sort(rng.permutation(values.shape[1])[:_TRIAL_COLUMNS])
+    rows = Rows(sample.rows.codes[:, :0], sample.rows.values[:, columns])
+    holdout = Holdout.of(replace(sample, rows=rows, cardinalities=()), rng)
 
-    def squared_errors(warp: Warp) -> Floats:
-        trial = full_covariance(*_prepare(holdout.visible, warp, settings), settings)
+    def squared_errors(relaxation: float) -> Floats:
+        warp = bent_warp(rows.values, sample.weights, relaxation)
+        trial = full_covariance(*_prepare(holdout.visible, warp, settings), settings, _TRIAL_STEPS)
         return holdout.errors(_average(warp, 1.0, [trial], np.ones(1))) ** 2
 
-    best = bent_warp(values, weights, _RELAXATION)
-    if np.isfinite(best.highest).any() and is_quick(holdout.whole):
-        least = squared_errors(best)
-        for warp in straight_warp(values, weights), bent_warp(values, weights, 1.0):
-            errors = squared_errors(warp)
-            if (least - errors).sum() > np.linalg.norm(least - errors) + 1e-9:  # one standard error
-                best, least = warp, errors
-    return best
+    best, *others = _RELAXATIONS
+    least = squared_errors(best)
+    for relaxation in others:
+        errors = squared_errors(relaxation)
+        if (least - errors).sum() > np.linalg.norm(least - errors) + 1e-9:  # one standard error
+            best, least = relaxation, errors
+    return bent_warp(values, weights, best)
 
 
 def _prepare(training: Training, warp: Warp, settings: Settings) -> tuple[Sketch, Training]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skbn._arrays import Floats
-from skbn._learning.em import Fit, Update, run_em
+from skbn._learning.em import Fit
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
 
@@ -20,15 +20,6 @@ class Candidate:
     name: str
     fits: list[Fit]
     refit: Callable[[Training, Settings, Mixture], Fit]
-
-
-def take_steps(
-    update: Update, steps: int, training: Training, settings: Settings, start: Mixture
-) -> Fit:
-    """A few steps of EM. Stopping early is part of the plan, unless ``max_iter`` is the cause."""
-    brief = replace(settings, max_iter=min(steps, settings.max_iter))
-    fit = run_em(start, update, training, brief, score_last=False)
-    return replace(fit, converged=fit.converged or steps <= settings.max_iter)
 
 
 def subsample(training: Training, size: int, rng: np.random.Generator) -> Training:

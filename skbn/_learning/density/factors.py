@@ -9,8 +9,9 @@ import numpy as np
 
 from skbn._arrays import Floats
 from skbn._learning.components import MIN_VARIANCE, standard_network, state_tables
-from skbn._learning.density.candidate import Candidate, take_steps
+from skbn._learning.density.candidate import Candidate
 from skbn._learning.density.columns import column_means
+from skbn._learning.em import take_steps
 from skbn._learning.training import Settings, Training
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Expectation, Mixture

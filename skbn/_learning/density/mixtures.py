@@ -11,8 +11,8 @@ import numpy as np
 from skbn._arrays import Floats, Ints
 from skbn._inference.options import Options
 from skbn._learning.components import Shrinkage, standard_network, variance_floors
-from skbn._learning.density.candidate import Candidate, covariance_cost, subsample, take_steps
-from skbn._learning.em import Fit, restarts
+from skbn._learning.density.candidate import Candidate, covariance_cost, subsample
+from skbn._learning.em import Fit, restarts, take_steps
 from skbn._learning.training import Settings, Training
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture

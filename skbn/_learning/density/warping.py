@@ -28,6 +28,8 @@ def straight_warp(values: Floats, weights: Floats) -> Warp:
 def bent_warp(values: Floats, weights: Floats, relaxation: float) -> Warp:
     """The warp that straightens normal quantile plots, or with a relaxation above 1 bends less."""
     straight = straight_warp(values, weights)
+    if relaxation == np.inf:
+        return straight
     deviation = straight.width / _STRAIGHT
     origin, width = _straightest(*_quantile_plot((values - straight.origin) / deviation))
     is_bent = width < _STRAIGHT

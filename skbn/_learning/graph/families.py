@@ -11,7 +11,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from skbn._arrays import Bools, Floats, Ints, starts_of
+from skbn._arrays import Bools, Floats, runs
 from skbn._inference.layout import Layout
 from skbn._learning.graph.pooled import Pooled
 from skbn._model.block import Statistics
@@ -74,33 +74,23 @@ def _padded(values: Floats | Bools, size: int, hidden_value: float) -> Floats:
     return np.concatenate([values, np.full(size - len(values), float(hidden_value))])
 
 
-def _runs(starts: Ints, sizes: Ints) -> Ints:
-    """The ranges with these starts and sizes, end to end."""
-    offsets = starts_of(sizes)
-    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
-
-
 class _Tables:
-    """Every categorical node. A *line* is the distribution in one configuration of one node."""
+    """Every categorical node."""
 
     def __init__(self, layout: Layout, pooled: Pooled, alpha: float | None) -> None:
         cardinalities = np.array(layout.cardinalities, np.int64)
-        firsts = layout.state_starts[:-1]
-        n_lines = np.diff(layout.table_starts) // cardinalities
-        self.nodes = np.repeat(np.arange(len(cardinalities)), n_lines)
-        self.sizes = cardinalities[self.nodes]
+        self.nodes, self.sizes = layout.line_nodes, layout.line_sizes
 
         counts = _padded(pooled.counts, layout.state_starts[-1], 0) + 0.5
         marginals = normalized(counts, cardinalities)
-        states = _runs(firsts[self.nodes], self.sizes)
-        self.marginals = marginals[states]
+        self.marginals = layout.tiled(marginals)
         if alpha is None:
             # In proportion to the marginal, with a geometric mean of a half in every line. A rare
             # state so gets a stronger prior, which its few rows need.
             typical = np.exp(by_column(np.log(marginals), cardinalities) / cardinalities)
-            self.prior = (0.5 * marginals / np.repeat(typical, cardinalities))[states]
+            self.prior = layout.tiled(0.5 * marginals / by_state(typical, cardinalities))
         else:
-            self.prior = np.full(len(states), float(alpha))
+            self.prior = np.full(len(self.marginals), float(alpha))
 
     def estimate(self, counts: Floats) -> Floats:
         counts = counts + self.prior
@@ -127,8 +117,8 @@ class _Regressions:
         families -= layout.n_categorical
         positions = families[:, -1]
         n_cells = np.diff(layout.regression_starts)[positions]
-        self.cells = _runs(layout.regression_starts[positions], n_cells).reshape(-1, width)
-        moment_cells = _runs(layout.moment_starts[positions], n_cells * width)
+        self.cells = runs(layout.regression_starts[positions], n_cells).reshape(-1, width)
+        moment_cells = runs(layout.moment_starts[positions], n_cells * width)
         self.moment_cells = moment_cells.reshape(-1, width, width)
 
         members = np.repeat(families, n_cells // width, axis=0)

@@ -116,8 +116,7 @@ def graphs_of(mixture: Mixture) -> list[GraphBlock]:
 
 def count_free(graph: GraphBlock) -> int:
     """A network's free parameters."""
-    n_lines = np.diff(graph.layout.table_starts) // np.array(graph.layout.cardinalities, int)
-    return len(graph.probabilities) - int(n_lines.sum()) + len(graph.regressions)
+    return len(graph.probabilities) - len(graph.layout.line_nodes) + len(graph.regressions)
 
 
 def count_parameters(mixture: Mixture) -> int:

@@ -13,10 +13,12 @@ from skbn._inference.layout import Layout
 from skbn._learning.em import Fit, best_fit, best_of
 from skbn._learning.graph.completion import fill_gaps, label_rows
 from skbn._learning.graph.constraints import Constraints, edges_of, layout_of
+from skbn._learning.graph.given import learn_given
 from skbn._learning.graph.parameters import GraphFit, MStep, count_free, graphs_of
 from skbn._learning.graph.partitions import by_correlations, by_margins, is_unlabelled, sample_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.search import search_graph
+from skbn._learning.graph.spec import Given
 from skbn._learning.graph.tree import learn_tree
 from skbn._learning.training import Settings, Training
 from skbn._model.mixture import Mixture
@@ -26,26 +28,35 @@ _STEPS_PER_ROUND = 4
 _LEAST_GAIN = 10  # times tol, for a round to be followed by another
 _TRIAL_ROUNDS = 2
 _N_TRIALS = 2
-_AUTO_COST = 1.0
+_AUTO_COLUMNS = 1000  # a wider table takes minutes to search, and its edges fit mostly noise
 
 
 def learn_structure(
     method: str, constraints: Constraints, training: Training, settings: Settings
 ) -> Fit:
-    """Learn each group's graph by ``"tree"``, ``"search"`` or ``"auto"``.
-
-    ``"auto"`` is a search whose prior expects about one parent for each node. Without that, the
-    best of many candidate parents would often be one that only chance favours.
-    """
+    """Learn each group's graph by ``"tree"``, ``"search"`` or ``"auto"``."""
     if method == "auto":
-        cost = _AUTO_COST * float(np.log(training.rows.n_columns))
-        fit = learn_structure("search", replace(constraints, edge_cost=cost), training, settings)
-        n_edges = [len(edges_of(graph.layout)) for graph in graphs_of(fit.mixture)]
-        return replace(fit, choices={"structure": "sparse search", "n_edges": tuple(n_edges)})
+        return _learn_sparse(constraints, training, settings)
     attempt = partial(_attempt, method == "search", constraints)
     if is_unlabelled(training) or method == "search":
         return best_of(attempt, training, settings)
     return attempt(training, settings)
+
+
+def _learn_sparse(constraints: Constraints, training: Training, settings: Settings) -> Fit:
+    """A search whose prior expects about one parent for each node.
+
+    Without that, the best of many candidate parents would often be one that only chance favours.
+    """
+    n_columns = training.rows.n_columns
+    if n_columns > _AUTO_COLUMNS:
+        layout = layout_of(constraints.required, training.cardinalities, n_columns)
+        name, fit = "no search", learn_given((Given(layout, {}),), (), training, settings)
+    else:
+        sparse = replace(constraints, edge_cost=float(np.log(n_columns)))
+        name, fit = "sparse search", learn_structure("search", sparse, training, settings)
+    n_edges = tuple(len(edges_of(graph.layout)) for graph in graphs_of(fit.mixture))
+    return replace(fit, choices={"structure": name, "n_edges": n_edges})
 
 
 def _attempt(search: bool, constraints: Constraints, training: Training, settings: Settings) -> Fit:

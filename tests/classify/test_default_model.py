@@ -1,0 +1,99 @@
+"""What the classifier's "auto" must keep true, whatever it chooses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.datasets import load_wine
+from sklearn.metrics import log_loss
+
+from skbn import BNClassifier
+from skbn.datasets import make_network
+
+
+def blank(X, share, seed=0):
+    return X.mask(np.random.default_rng(seed).random(X.shape) < share)
+
+
+@pytest.fixture(scope="module", params=["continuous", "mixed", "categorical"])
+def wine(request):
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    binned = X.columns[: {"continuous": 0, "mixed": 6, "categorical": 13}[request.param]]
+    X = blank(X.assign(**{name: pd.qcut(X[name], 3, labels=False) for name in binned}), 0.2)
+    return X, y, BNClassifier(random_state=0).fit(X, y)
+
+
+def test_a_blank_row_gets_the_prior(wine):
+    X, y, classifier = wine
+    assert_allclose(classifier.predict_proba(X[:1] * np.nan)[0], np.bincount(y) / len(y))
+
+
+def test_another_prior_only_reweighs(wine, monkeypatch):
+    X, _, classifier = wine
+    expected = classifier.predict_proba(X) / classifier.class_prior_ * [5, 1, 2]
+    monkeypatch.setattr(classifier, "class_prior", [5, 1, 2])
+    assert_allclose(classifier.predict_proba(X), expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_units_and_row_order_change_nothing(wine):
+    X, y, classifier = wine
+    scaled = X * np.where(classifier.feature_types_ == "continuous", 1e6, 1)
+    other = BNClassifier(random_state=0).fit(scaled[::-1], y[::-1])
+    assert_allclose(other.predict_proba(scaled), classifier.predict_proba(X), atol=1e-4)
+
+
+def test_a_gap_is_the_sum_over_its_states():
+    X = make_network(6, n_states=3, random_state=0).sample(400, random_state=0)
+    classifier = BNClassifier(random_state=0).fit(X.drop(columns="x0"), X["x0"])
+    rows = X.drop(columns="x0")[:5].astype(float)
+    by_state = [np.exp(classifier.score_samples(rows.assign(x1=state))) for state in range(3)]
+    assert_allclose(np.exp(classifier.score_samples(rows.assign(x1=np.nan))), sum(by_state))
+
+
+def test_gaps_that_follow_the_class_in_training_do_not_sway_a_call():
+    """One class was sequenced on a smaller panel. No column says anything about the class."""
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.random((1000, 12)) < 0.3).astype(float), np.arange(1000) % 2
+    training = X.mask((y == 1)[:, None] & (np.arange(12) >= 4))
+    probabilities = BNClassifier(random_state=0).fit(training, y).predict_proba
+    assert_allclose(
+        [probabilities(X).mean(0), probabilities(training[1::2]).mean(0)], 0.5, atol=0.05
+    )
+
+
+@pytest.mark.parametrize("missing", [0, 0.5])
+def test_it_comes_near_the_true_probabilities(missing):
+    rng = np.random.default_rng(0)
+    y, shift = rng.integers(2, size=1500), np.r_[1.0, np.zeros(7)]
+    covariance = 0.7 + 0.3 * np.eye(8)
+    X = pd.DataFrame(rng.multivariate_normal(np.zeros(8), covariance, 1500) + y[:, None] * shift)
+    rows, truth = blank(X[1000:], missing), []
+    for row in rows.to_numpy():
+        seen = ~np.isnan(row)
+        slopes = np.linalg.solve(covariance[np.ix_(seen, seen)], shift[seen])
+        truth.append(expit(slopes @ (row - shift / 2)[seen]))
+    ours = BNClassifier(random_state=0).fit(blank(X[:1000], 0.2), y[:1000]).predict_proba(rows)
+    assert log_loss(y[1000:], ours) < 1.05 * log_loss(y[1000:], truth)
+
+
+def test_it_finds_an_interaction():
+    X = np.random.default_rng(0).integers(2, size=(800, 6))
+    y = X[:, 0] ^ X[:, 1]
+    assert BNClassifier(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) == 1
+
+
+def test_noise_in_a_wide_table_breeds_no_confidence():
+    X, y = np.random.default_rng(0).normal(size=(160, 1000)), np.arange(160) % 2
+    probabilities = BNClassifier(random_state=0).fit(X[:60], y[:60]).predict_proba(X[60:])
+    assert log_loss(y[60:], probabilities) < 1.15 * np.log(2)
+
+
+@pytest.mark.parametrize("n_copies", [1, 8])
+def test_replicates_are_told_from_rows_that_are_merely_calm(n_copies):
+    rng = np.random.default_rng(0)
+    subjects = np.arange(160) // n_copies
+    spread = rng.lognormal(0, 1.2, (160, 1)) if n_copies == 1 else 1
+    X = (spread * rng.normal(size=(160, 60)))[subjects] + rng.normal(0, 0.1, (160, 60))
+    classifier = BNClassifier(random_state=0).fit(X, subjects % 2)
+    assert classifier.choices_["replicates"] == (n_copies > 1)
