@@ -114,6 +114,7 @@ def lines(data: NetworkData) -> Iterator[str]:
         yield '<VARIABLE TYPE="nature">'
         yield _field("NAME", node)
         yield from (_field("OUTCOME", state) for state in states or ())
+        yield "  <PROPERTY>position = (0, 0)</PROPERTY>"  # pyAgrum 2.0 needs a property
         yield "</VARIABLE>"
     for node in data.states:
         yield "<DEFINITION>"
