@@ -9,6 +9,7 @@ import functools
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skbn._arrays import Floats, starts_of
 from skbn._estimators.fitted import Fitted
@@ -22,9 +23,13 @@ from skbn._model.factor_block import FactorBlock
 from skbn._model.graph_block import GraphBlock
 from skbn._model.mixture import Expectation, Mixture
 from skbn._model.warp import Warp
+from skbn._table.limits import MAX_MAGNITUDE
 
 _MAX_PARAMETERS = 2**31
 _TOLERANCE = 1e-5
+# Far above what a table can give, and low enough that squares and sums stay finite.
+_MAX_VALUE = np.float64(1e20 * MAX_MAGNITUDE)
+_MAX_PRODUCT = _MAX_VALUE**2
 
 
 def require(condition: Any, what: str) -> None:
@@ -32,8 +37,8 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"The model has no valid {what}.")
 
 
-def _finite(*arrays: Any) -> bool:
-    return all(np.isfinite(array).all() for array in arrays)
+def _within(limit: float, *arrays: Any) -> bool:
+    return all((np.abs(array) <= limit).all() for array in arrays)
 
 
 def _sum_to_one(probabilities: Floats, sizes: Any) -> bool:
@@ -66,7 +71,10 @@ def _(block: GraphBlock) -> None:
     )
     ends = np.cumsum(widths) - len(block.probabilities)
     require(_sum_to_one(block.probabilities, widths[ends <= 0]), "tables")
-    require(_finite(block.regressions, block.origin), "regressions")
+    require(
+        _within(_MAX_PRODUCT, block.regressions) and _within(_MAX_VALUE, block.origin),
+        "regressions",
+    )
     require((block.regressions[ends[ends > 0] - 1] > 0).all(), "variances")
 
 
@@ -74,13 +82,14 @@ def _(block: GraphBlock) -> None:
 def _(block: FactorBlock) -> None:
     require(block.n_components and all(size > 0 for size in block.cardinalities), "components")
     require(_sum_to_one(block.probabilities, block.cardinalities), "tables")
-    require(_finite(block.means, block.loadings, block.noise), "covariances")
+    require(_within(_MAX_VALUE, block.means, block.loadings), "means and loadings")
+    require(_within(_MAX_PRODUCT, block.noise), "variances")
 
 
 @check.register
 def _(bins: Bins) -> None:
     require(bins.edges and all(e.ndim == 1 and 1 < len(e) < 2**15 for e in bins.edges), "bins")
-    require(_finite(*bins.edges) and (bins.widths > 0).all(), "bins")
+    require(_within(_MAX_VALUE, *bins.edges) and (bins.widths > 0).all(), "bins")
 
 
 @check.register
@@ -88,7 +97,7 @@ def _(warp: Warp) -> None:
     positive = np.stack([warp.width, warp.scale])
     rest = np.stack([warp.origin, warp.centre, warp.lowest, warp.highest])
     require(positive.shape[1:] == rest.shape[1:] and rest.ndim == 2, "scale")
-    require(_finite(positive, rest[:2]) and (positive > 0).all(), "scale")
+    require(_within(_MAX_VALUE, positive, rest[:2]) and (positive > 0).all(), "scale")
     require((warp.lowest <= warp.highest).all(), "scale")
 
 
@@ -109,12 +118,13 @@ def _(model: Ensemble) -> None:
     require(len({len(member.log_prior) for member in model.members}) == 1, "members")
     require(model.shares.shape == model.sharpness.shape == (len(model.members),), "members")
     require(_sum_to_one(model.shares, [len(model.members)]), "shares")
-    require(_finite(model.sharpness) and (model.sharpness >= 0).all(), "sharpness")
+    require(_within(_MAX_VALUE, model.sharpness) and (model.sharpness >= 0).all(), "sharpness")
 
 
 @check.register
 def _(pooled: Pooled) -> None:
-    require(_finite(pooled.total_weight, pooled.counts, pooled.origin, pooled.sums), "statistics")
+    require(_within(_MAX_PRODUCT, pooled.total_weight, pooled.counts, pooled.sums), "statistics")
+    require(_within(_MAX_VALUE, pooled.origin), "statistics")
     require(pooled.origin.ndim == 1 and pooled.sums.shape == (3, len(pooled.origin)), "statistics")
     require(pooled.total_weight > 0 and (pooled.counts >= 0).all(), "statistics")
 
@@ -122,8 +132,8 @@ def _(pooled: Pooled) -> None:
 @check.register
 def _(expectation: Expectation) -> None:
     mass, statistics = expectation.mass, expectation.statistics
-    require(mass.shape == (len(statistics),) and _finite(mass) and (mass >= 0).all(), "statistics")
-    require(all(_finite(*arrays) for arrays in statistics), "statistics")
+    require(mass.shape == (len(statistics),) and (mass >= 0).all(), "statistics")
+    require(all(_within(_MAX_PRODUCT, *arrays) for arrays in ([mass], *statistics)), "statistics")
 
 
 @check.register
@@ -146,7 +156,9 @@ def _(fitted: Fitted) -> None:
         for block in member.blocks:
             require(_covers(block, codec.cardinalities, n_continuous), "network for its columns")
     require(len(model.warp.origin) in (0, n_continuous), "scale")
-    require(fitted.classes is None or fitted.classes.shape == (fitted.n_groups,), "classes")
+    if fitted.classes is not None:
+        require(fitted.classes.shape == (fitted.n_groups,), "classes")
+        require(len(set(fitted.classes[~pd.isna(fitted.classes)])) == fitted.n_groups, "classes")
     require(all(0 <= column < len(codec.variables) for column in fitted.gapped), "columns")
     require(set(codec.variables) <= set(fitted.nodes), "nodes")
     require(0 <= fitted.seed < 2**63, "seed")
@@ -162,7 +174,7 @@ def _covers(block: Any, cardinalities: tuple[int, ...], n_continuous: int) -> bo
             return block.cardinalities == cardinalities and block.means.shape[1] == n_continuous
         case ClampedBlock(graph=graph):
             target = graph.layout.cardinalities[len(cardinalities) :][:1]
-            is_valid = 0 <= block.state < sum(target) and _finite(block.log_share)
+            is_valid = 0 <= block.state < sum(target) and _within(_MAX_VALUE, block.log_share)
             return is_valid and _covers(graph, cardinalities + target, n_continuous)
         case BinnedBlock(tables=tables, bins=bins):
             return len(bins.edges) == n_continuous and _covers(

@@ -14,6 +14,7 @@ import numpy as np
 _Test = Callable[[Any], bool]
 
 _NUMBERS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_}
+_SCALARS: dict[Any, Any] = {Any: object, np.floating: np.float32 | np.float64}  # as BLAS takes
 
 
 def check_fields(cls: type, parts: dict[str, Any]) -> None:
@@ -58,5 +59,6 @@ def _tuple_test(arguments: tuple[Any, ...]) -> _Test:
 
 
 def _array_test(scalar: Any) -> _Test:
-    expected = object if scalar is Any else typing.get_origin(scalar) or scalar
+    kind = typing.get_origin(scalar) or scalar
+    expected = _SCALARS.get(kind, kind)
     return lambda value: isinstance(value, np.ndarray) and issubclass(value.dtype.type, expected)

@@ -14,8 +14,6 @@ from skbn._formats.disk import FilePath
 from skbn._model.network import BayesianNetwork
 
 _MODELS = (BayesianNetwork, *ESTIMATORS.values())
-# What constructors raise when a file hands them the wrong things.
-_MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError)
 
 
 def write_model(model: Any, path: FilePath) -> None:
@@ -35,7 +33,9 @@ def read_model(path: Path) -> Any:
     try:
         with np.errstate(all="ignore"):
             model = decoder.decode(tree)
-    except _MISFITS as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own errors for being handed the wrong things
         raise ValueError(f"its contents are damaged: {error!s:.300}") from error
     if type(model) not in _MODELS or len(decoder.unread):
         raise ValueError("its contents are damaged: they are not one model.")

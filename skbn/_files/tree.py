@@ -82,7 +82,7 @@ class Decoder:
         if not (is_shape and _DTYPE.fullmatch(dtype)):
             raise ValueError("an array has no valid type or shape")
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        self.n_empty_rows += 0 if size else shape[0]
+        self.n_empty_rows += 0 if size else max(shape)
         if self.n_empty_rows > _MAX_EMPTY_ROWS:
             raise ValueError("arrays without entries have too many rows")
         if size > len(self.unread):

@@ -55,6 +55,8 @@ def _split_objects(array: Array) -> Parts:
 
 
 def _join_objects(items: tuple[Any, ...], shape: tuple[int, ...]) -> Array:
+    if max(shape, default=0) > len(items):  # an empty array could have endless rows
+        raise ValueError("an array has too many rows for its entries")
     return np.fromiter(items, object).reshape(shape)
 
 
@@ -63,7 +65,8 @@ def _join_index(items: tuple[Any, ...], name: Any) -> pd.Index:
 
 
 def _split_moment(moment: dt.datetime) -> Parts:
-    zone = getattr(moment.tzinfo, "key", None)
+    # pandas 2 takes its zones from pytz, whose attribute has another name.
+    zone = getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
     return {"text": moment.isoformat(), "zone": zone}
 
 

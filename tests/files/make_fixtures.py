@@ -5,18 +5,30 @@
 Once a format is released, its files stay as they are. A new format gets a new folder.
 """
 
+import datetime as dt
 import json
+from decimal import Decimal
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 import skbn
-from skbn import BNClassifier, BNImputer, BNMixture
+from skbn import BayesianNetwork, BNClassifier, BNImputer, BNMixture
 from skbn.datasets import make_network
 
 FOLDER = Path(__file__).with_name("format_1")
 EDGES = [("gene", "stage"), ("stage", "level"), ("level", "dose")]
+LABELS = (
+    *["HLA-A", "a, b", "é\n", "\ud800", b"\xff", 2**70, -3, 0.1, float("inf"), True],
+    *[("a", (1, None)), frozenset({1, 2}), Decimal("2.50"), np.int8(7), np.str_("s")],
+    *[np.float32(0.3), np.datetime64("2019-01-02"), dt.date(2020, 1, 2), dt.time(3, 4)],
+    *[dt.datetime(2020, 1, 2, 3, tzinfo=ZoneInfo("Asia/Seoul")), dt.timedelta(1, 2, 3)],
+    *[pd.Timestamp("2021-01-02", tz="Asia/Seoul"), pd.Timestamp("2022-01-02 03:04:05.000000006")],
+    *[pd.Timedelta("90s"), pd.Period("2020Q1"), pd.Interval(0.5, 2.0, "left")],
+)
 
 
 def simulate(n_rows, seed):
@@ -47,6 +59,15 @@ def make_models():
         "classifier_given": BNClassifier(EDGES, class_prior={"no": 1, "yes": 3}, **seeded),
         "classifier_target": BNClassifier([*EDGES, ("y", "gene")], target="y", **seeded),
         "classifier_auto": BNClassifier(**seeded),
+        "classifier_parameters": BNClassifier(
+            nx.DiGraph(EDGES),
+            class_prior=pd.Series({"no": 1, "yes": 3}),
+            missing_values=[pd.NA, pd.NaT],
+            random_state=np.random.RandomState(0),
+        ),
+        "imputer_parameters": BNImputer(
+            "tree", forbidden_edges={EDGES[0]}, random_state=np.random.default_rng(0)
+        ),
         "imputer_given": BNImputer(with_hidden, **hidden),
         "imputer_auto": BNImputer(**seeded),
         "mixture_given": BNMixture(2, structure=EDGES, **seeded),
@@ -56,15 +77,20 @@ def make_models():
     models["imputer_auto"].fit(X[:60])  # it grows with the rows, and the files should be small
     models["network_categorical"] = make_network(6, n_states=3, random_state=0)
     models["network_mixed"] = models["imputer_given"].network_
+    uniform = np.full(len(LABELS), 1 / len(LABELS))
+    models["network_labels"] = BayesianNetwork.from_arrays({"n": LABELS}, {}, {"n": uniform})
     return models
 
 
 def answers(model):
     """What a model says of a few new rows, as lists of numbers."""
     X, _ = simulate(12, seed=1)
-    if isinstance(model, skbn.BayesianNetwork):
-        rows = X if "gene" in model.nodes else pd.DataFrame({"x1": [0, 1, 2], "x4": [2, None, 0]})
-        return {"log_probability": model.log_probability(rows).tolist()}
+    if isinstance(model, BayesianNetwork):
+        if "n" in model.nodes:
+            X = pd.DataFrame({"n": LABELS})
+        elif "gene" not in model.nodes:
+            X = pd.DataFrame({"x1": [0, 1, 2], "x4": [2, None, 0]})
+        return {"log_probability": model.log_probability(X).tolist()}
     found = {"score_samples": model.score_samples(X)}
     if isinstance(model, BNImputer):
         found["transform"] = model.transform(X).drop(columns="stage").to_numpy(float)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import pickle
 import random
 import zipfile
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from skbn import load
-from skbn._files.models import MODEL_KINDS
+from skbn._files.tree import KINDS
 from tests.files.make_fixtures import FOLDER, answers
 
 FILES = sorted(FOLDER.glob("*.skbn"))
@@ -31,12 +32,11 @@ def pack(path, content, arrays=b""):
 
 
 def places(tree):
-    """Every (container, key) in a tree, outside the constructor's parameters."""
+    """Every (container, key) in a tree."""
     if isinstance(tree, dict | list):
         for key in tree if isinstance(tree, dict) else range(len(tree)):
-            if key != "parameters":
-                yield tree, key
-                yield from places(tree[key])
+            yield tree, key
+            yield from places(tree[key])
 
 
 def mutate(content, arrays, rng):
@@ -74,6 +74,45 @@ def test_changed_contents_under_a_valid_checksum(tmp_path, source):
     assert sum(refusals) > 60
 
 
+def with_each_array_changed(source, change):
+    """The contents of a file, once for each of its arrays of floats."""
+    content, arrays = unpack(source)
+    start = 0
+    for head in [tree for tree, key in places(content) if key == "dtype"]:
+        old = np.frombuffer(arrays, head["dtype"], math.prod(head["shape"]), start)
+        if old.dtype == float and old.size:
+            new = change(old)
+            head["dtype"] = new.dtype.str
+            yield content, arrays[:start] + new.tobytes() + arrays[start + old.nbytes :]
+            head["dtype"] = old.dtype.str
+        start += old.nbytes
+
+
+@pytest.mark.parametrize("name", ["imputer_auto", "classifier_auto", "mixture_given"])
+def test_floats_that_the_kernels_cannot_take_are_refused(tmp_path, name):
+    source = FOLDER / f"{name}.skbn"
+    changed = with_each_array_changed(source, lambda old: old.clip(-1e4, 1e4).astype("<f2"))
+    refusals = [is_refused(pack(tmp_path / "model", *contents)) for contents in changed]
+    assert set(refusals) == {True}
+
+
+@pytest.mark.parametrize("name", ["imputer_auto", "mixture_given"])
+@pytest.mark.parametrize("huge", [1e160, -1e308])
+def test_huge_numbers_give_no_nan(tmp_path, name, huge):
+    changed = with_each_array_changed(FOLDER / f"{name}.skbn", lambda old: np.r_[huge, old[1:]])
+    with np.errstate(over="ignore"):
+        refusals = [is_refused(pack(tmp_path / "model", *contents)) for contents in changed]
+    assert any(refusals)  # is_refused has checked the answers of the rest
+
+
+@pytest.mark.parametrize("classes", [["no", "no"], ["no", None], ["no", {"na": {}}]])
+def test_classes_must_be_distinct_labels(tmp_path, classes):
+    content, arrays = unpack(FOLDER / "classifier_given.skbn")
+    content["model"]["classifier"]["fitted"]["fitted"]["classes"]["objects"]["items"] = classes
+    with pytest.raises(ValueError, match="no valid classes"):
+        load(pack(tmp_path / "model", content, arrays))
+
+
 def test_changed_bytes_never_change_an_answer(tmp_path):
     source = FOLDER / "network_categorical.skbn"
     content, expected, rng = source.read_bytes(), answers(load(source)), random.Random(0)
@@ -104,6 +143,7 @@ def test_a_file_cut_anywhere_is_called_truncated(tmp_path):
         ({"model": {"builtins.print": {"end": "x"}}}, "'builtins.print' is no kind of value"),
         ({"model": {"array": {"dtype": "|O", "shape": [1], "order": "C"}}}, "no valid type"),
         ({"model": json.loads("[" * 100 + "]" * 100)}, "nested too deeply"),
+        ({"model": {"graph": {"nodes": [], "edges": ["a"]}}}, "contents are damaged"),
         ({"model": [1]}, "not one model"),
     ],
 )
@@ -124,6 +164,6 @@ def test_a_pickle_is_refused(tmp_path):
         load(tmp_path / "model")
 
 
-def test_the_fixtures_hold_every_kind_of_model_part():
+def test_the_fixtures_hold_every_kind_of_value():
     keys = {key for path in FILES for _, key in places(unpack(path)[0])}
-    assert {kind.tag for kind in MODEL_KINDS} <= keys
+    assert {kind.tag for kind in KINDS} - keys == set()

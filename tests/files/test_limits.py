@@ -36,6 +36,8 @@ EXPECTED = {
     "text.skbn": "exceeds the limit",
     "arrays.skbn": "exceeds the limit",
     "empty.skbn": "too many rows",
+    "inner.skbn": "too many rows",
+    "objects.skbn": "too many rows",
     "shape.skbn": "larger than the bytes",
 }
 
@@ -90,8 +92,13 @@ def messages(tmp_path_factory):
     write_saved(folder / "text.skbn", None, padded="model.json")
     write_saved(folder / "arrays.skbn", None, padded="arrays.bin")
     write_saved(folder / "shape.skbn", {"array": {"dtype": "<f8", "shape": [2**40], "order": "C"}})
-    empty = {"array": {"dtype": "<f8", "shape": [2**40, 0], "order": "C"}}
-    write_saved(folder / "empty.skbn", {"list": {"items": empty}})
+    empty = {"dtype": "<f8", "shape": [2**40, 0], "order": "C"}
+    for name, rows in {
+        "empty.skbn": {"array": empty},
+        "inner.skbn": {"scalar": {"array": {"array": empty | {"shape": [1, 2**40, 0]}}}},
+        "objects.skbn": {"objects": {"items": [], "shape": [2**40, 0]}},
+    }.items():
+        write_saved(folder / name, {"list": {"items": rows}})
     command = [sys.executable, "-c", READ_UNDER_A_CAP, folder]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 

@@ -1,14 +1,12 @@
 import dataclasses
-import datetime as dt
 import enum
 import json
 import os
 import pkgutil
+import re
 import typing
 import zipfile
-from decimal import Decimal
 from importlib import import_module
-from zoneinfo import ZoneInfo
 
 import networkx as nx
 import numpy as np
@@ -19,21 +17,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import skbn
-from skbn import BayesianNetwork, BNClassifier, BNImputer, load, read_network, save
+from skbn import BayesianNetwork, BNClassifier, BNImputer, BNMixture, load, read_network, save
 from skbn._estimators.fitted import Fitted
 from skbn._files.models import DATACLASSES
 from skbn._model.block import Block
 from skbn.datasets import make_network
-from tests.files.make_fixtures import EDGES, FOLDER, answers, make_models, simulate
+from tests.files.make_fixtures import EDGES, FOLDER, LABELS, answers, make_models, simulate
 
-NAMES = [
-    *["network_categorical", "network_mixed", "classifier_target"],
-    *(
-        f"{kind}_{how}"
-        for kind in ("classifier", "imputer", "mixture")
-        for how in ("given", "auto")
-    ),
-]
+NAMES = sorted(path.stem for path in FOLDER.glob("*.skbn"))
 X, y = simulate(60, seed=2)
 
 
@@ -55,7 +46,8 @@ def reload(tmp_path):
 def test_predictions_are_identical(models, reload, name):
     restored = reload(models[name])
     assert type(restored) is type(models[name])
-    assert repr(restored) == repr(models[name])
+    address = re.compile(" at 0x[0-9a-fA-F]+")
+    assert address.sub("", repr(restored)) == address.sub("", repr(models[name]))
     assert answers(restored) == answers(models[name])
 
 
@@ -64,6 +56,11 @@ def test_files_of_format_1_still_open(name):
     expected = json.loads((FOLDER / f"{name}.json").read_text())
     for question, found in answers(load(FOLDER / f"{name}.skbn")).items():
         np.testing.assert_allclose(found, expected[question], rtol=1e-7, atol=1e-12)
+
+
+def test_format_1_keeps_its_labels_and_a_file_for_each_model(models):
+    assert load(FOLDER / "network_labels.skbn").states == {"n": LABELS}
+    assert sorted(models) == NAMES
 
 
 def test_every_dataclass_that_a_fit_can_hold_has_a_tag():
@@ -87,22 +84,11 @@ def test_every_dataclass_that_a_fit_can_hold_has_a_tag():
 
 
 def test_labels_keep_their_types(reload):
-    labels = (
-        *["HLA-A", "a, b", "é\n", "\ud800", b"\xff", 2**70, -3, 0.1, float("inf"), True],
-        *[("a", (1, None)), frozenset({1, "b"}), Decimal("2.50"), np.int8(7), np.str_("s")],
-        *[np.float32(0.3), np.datetime64("2019-01-02"), dt.date(2020, 1, 2), dt.time(3, 4)],
-        *[dt.datetime(2020, 1, 2, 3, tzinfo=ZoneInfo("Asia/Seoul")), dt.timedelta(1, 2, 3)],
-        *[
-            pd.Timestamp("2021-01-02", tz="Asia/Seoul"),
-            pd.Timestamp("2022-01-02 03:04:05.000000006"),
-        ],
-        *[pd.Timedelta("90s"), pd.Period("2020Q1"), pd.Interval(0.5, 2.0, "left")],
-    )
-    table = np.full(len(labels), (1 - 1e-12) / (len(labels) - 1))
+    table = np.full(len(LABELS), (1 - 1e-12) / (len(LABELS) - 1))
     table[0] = 1e-12
-    network = BayesianNetwork.from_arrays({("n", 1): labels}, {}, {("n", 1): table})
+    network = BayesianNetwork.from_arrays({("n", 1): LABELS}, {}, {("n", 1): table})
     restored = reload(network)
-    assert repr(restored.states) == repr({("n", 1): labels})
+    assert repr(restored.states) == repr({("n", 1): LABELS})
     assert restored.table(("n", 1)).iloc[0].tolist() == table.tolist()
 
 
@@ -138,6 +124,16 @@ def test_parameters_give_the_same_refit(reload, parameters):
         model.fit(X, y)
     assert restored._fitted.seed == refit._fitted.seed
     assert answers(restored) == answers(refit)
+
+
+@pytest.mark.parametrize("kind", [BNClassifier, BNImputer, BNMixture])
+@pytest.mark.parametrize("structure", ["auto", EDGES], ids=["auto", "given"])
+def test_columns_of_extreme_size_can_be_saved(reload, kind, structure):
+    table = X.assign(level=X["level"] * 1e-90, dose=X["dose"] / X["dose"].max() * 1e100)
+    model = kind(structure=structure, random_state=0).fit(table, y)
+    expected = model.score_samples(table)
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(reload(model).score_samples(table), expected)
 
 
 def test_a_network_as_structure_and_set_output_survive(reload):
