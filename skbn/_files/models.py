@@ -80,6 +80,7 @@ def _estimator_kind(tag: str, cls: type) -> Kind:
         require(isinstance(fitted, Fitted), "fit")
         require((fitted.classes is not None) == (cls is BNClassifier), "classes")
         require(cls is not BNImputer or fitted.n_groups == 1, "groups")
+        require(output is None or isinstance(output, str), "output container")
         estimator = cls(**parameters)
         estimator._fitted = fitted
         return estimator if output is None else estimator.set_output(transform=output)

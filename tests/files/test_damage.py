@@ -113,6 +113,13 @@ def test_classes_must_be_distinct_labels(tmp_path, classes):
         load(pack(tmp_path / "model", content, arrays))
 
 
+def test_the_output_container_must_be_a_name(tmp_path):
+    content, arrays = unpack(FOLDER / "imputer_given.skbn")
+    content["model"]["imputer"]["output"] = {"list": {"items": []}}
+    with pytest.raises(ValueError, match="no valid output"):
+        load(pack(tmp_path / "model", content, arrays))
+
+
 def test_changed_bytes_never_change_an_answer(tmp_path):
     source = FOLDER / "network_categorical.skbn"
     content, expected, rng = source.read_bytes(), answers(load(source)), random.Random(0)
