@@ -97,7 +97,9 @@ def _(warp: Warp) -> None:
     positive = np.stack([warp.width, warp.scale])
     rest = np.stack([warp.origin, warp.centre, warp.lowest, warp.highest])
     require(positive.shape[1:] == rest.shape[1:] and rest.ndim == 2, "scale")
-    require(_within(_MAX_VALUE, positive, rest[:2]) and (positive > 0).all(), "scale")
+    require(_within(_MAX_VALUE, positive, rest[:2]), "scale")
+    require((warp.scale > 1 / _MAX_VALUE).all(), "scale")
+    require((warp.width >= np.finfo(float).smallest_normal).all(), "scale")
     require((warp.lowest <= warp.highest).all(), "scale")
 
 

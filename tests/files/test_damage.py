@@ -97,9 +97,9 @@ def test_floats_that_the_kernels_cannot_take_are_refused(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["imputer_auto", "mixture_given"])
-@pytest.mark.parametrize("huge", [1e160, -1e308])
-def test_huge_numbers_give_no_nan(tmp_path, name, huge):
-    changed = with_each_array_changed(FOLDER / f"{name}.skbn", lambda old: np.r_[huge, old[1:]])
+@pytest.mark.parametrize("odd", [1e160, -1e308, 1e-200, 1e-310])
+def test_extreme_numbers_give_no_nan(tmp_path, name, odd):
+    changed = with_each_array_changed(FOLDER / f"{name}.skbn", lambda old: np.r_[odd, old[1:]])
     with np.errstate(over="ignore"):
         refusals = [is_refused(pack(tmp_path / "model", *contents)) for contents in changed]
     assert any(refusals)  # is_refused has checked the answers of the rest

@@ -136,6 +136,12 @@ def test_columns_of_extreme_size_can_be_saved(reload, kind, structure):
     np.testing.assert_array_equal(reload(model).score_samples(table), expected)
 
 
+def test_a_column_of_tiny_numbers_can_be_saved(reload):
+    table = X.assign(level=X["level"] * 1e-300)
+    imputer = BNImputer(random_state=0).fit(table)
+    assert reload(imputer).transform(table).equals(imputer.transform(table))
+
+
 def test_a_network_as_structure_and_set_output_survive(reload):
     network = make_network(4, random_state=0)
     table = network.sample(30, random_state=0)
