@@ -13,7 +13,7 @@ import numpy as np
 
 _Test = Callable[[Any], bool]
 
-_NUMBERS: dict[Any, Any] = {int: Integral, float: Real, bool: bool | np.bool_}
+_NUMBERS: dict[Any, Any] = {float: Real, bool: bool | np.bool_}
 _SCALARS: dict[Any, Any] = {Any: object, np.floating: np.float32 | np.float64}  # as BLAS takes
 
 
@@ -42,6 +42,8 @@ def _test_for(hint: Any) -> _Test:
     if getattr(hint, "_is_protocol", False):
         members = [name for name in vars(hint) if not name.startswith("_")]
         return lambda value: all(hasattr(type(value), name) for name in members)
+    if hint is int:  # as an index, a bool would be a mask
+        return lambda value: isinstance(value, Integral) and not isinstance(value, bool)
     expected = _NUMBERS.get(hint, origin or hint)
     return lambda value: type(value) is hint or isinstance(value, expected)
 

@@ -120,6 +120,13 @@ def test_the_output_container_must_be_a_name(tmp_path):
         load(pack(tmp_path / "model", content, arrays))
 
 
+def test_a_bool_is_no_position(tmp_path):
+    content, arrays = unpack(FOLDER / "imputer_given.skbn")
+    content["model"]["imputer"]["fitted"]["fitted"]["codec"]["codec"]["nonnegative"] = [True]
+    with pytest.raises(ValueError, match="nonnegative has the wrong type"):
+        load(pack(tmp_path / "model", content, arrays))
+
+
 def test_changed_bytes_never_change_an_answer(tmp_path):
     source = FOLDER / "network_categorical.skbn"
     content, expected, rng = source.read_bytes(), answers(load(source)), random.Random(0)
