@@ -53,7 +53,8 @@ def on_cluster(client, work):
     receive = scheduler.stream_handlers["update-graph"]
 
     async def measure(**message):
-        sizes.append(sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames))
+        frames = message["expr_ser"].frames if "expr_ser" in message else message["graph_frames"]
+        sizes.append(sum(memoryview(frame).nbytes for frame in frames))
         await receive(**message)
 
     def n_tasks():

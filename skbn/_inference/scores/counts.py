@@ -64,12 +64,19 @@ def _table_score(counts: Floats, size: int, n_states: int, penalty: float, bdeu:
 def _split(columns: Columns, parent: int, cells: Ints, counts: Floats, split: Floats) -> None:
     """Divide a family's counts among the states of one more parent."""
     size = len(counts)
-    common = columns.commonest[parent] * size
     for cell in range(size * columns.cardinalities[parent]):
         split[cell] = 0
     codes, weights = columns.codes[parent], columns.weights
     for row in columns.rare_rows[columns.rare_starts[parent] : columns.rare_starts[parent + 1]]:
         split[np.uint64(codes[row] * size + cells[row])] += weights[row]  # unsigned: no wraparound
+    share_remainder(columns, parent, counts, split)
+
+
+@step
+def share_remainder(columns: Columns, parent: int, counts: Floats, split: Floats) -> None:
+    """Give a parent's commonest state whatever its other states have left of the counts."""
+    size = len(counts)
+    common = columns.commonest[parent] * size
     for cell in range(size):
         rare = 0.0
         for state in range(columns.cardinalities[parent]):
@@ -78,13 +85,28 @@ def _split(columns: Columns, parent: int, cells: Ints, counts: Floats, split: Fl
 
 
 @step
-def _merge(counts: Floats, stride: int, n_states: int, merged: Floats) -> None:
+def merge(counts: Floats, stride: int, n_states: int, merged: Floats) -> None:
     """Sum a family's counts over the parent that has this stride."""
     for cell in range(len(counts) // n_states):
         first = cell // stride * stride * n_states + cell % stride
         merged[cell] = 0
         for state in range(n_states):
             merged[cell] += counts[first + state * stride]
+
+
+@step
+def configure(columns: Columns, candidates: Ints, present: Bools, cells: Ints, size: int) -> int:
+    """Give a table of this size an axis for each categorical parent, and return its new size.
+
+    ``cells`` holds each row's place in the table.
+    """
+    for slot in range(len(candidates)):
+        if present[slot] and candidates[slot] < len(columns.cardinalities):
+            codes = columns.codes[candidates[slot]]
+            for row in range(len(cells)):
+                cells[row] += size * codes[row]
+            size *= columns.cardinalities[candidates[slot]]
+    return size
 
 
 @allocating_kernel
@@ -102,17 +124,12 @@ def score_categorical(
 
     ``toggled`` receives the score with each ``wanted`` candidate added or removed.
     """
-    n_states = size = columns.cardinalities[child]
+    n_states = columns.cardinalities[child]
     cells = np.empty(len(columns.weights), np.int32)
     codes = columns.codes[child]
     for row in range(len(cells)):
         cells[row] = codes[row]
-    for slot in range(len(candidates)):
-        if present[slot]:
-            codes = columns.codes[candidates[slot]]
-            for row in range(len(cells)):
-                cells[row] += size * codes[row]
-            size *= columns.cardinalities[candidates[slot]]
+    size = configure(columns, candidates, present, cells, n_states)
     counts = np.zeros(size)
     for row in range(len(cells)):
         counts[np.uint32(cells[row])] += columns.weights[row]
@@ -124,7 +141,7 @@ def score_categorical(
             continue
         factor = columns.cardinalities[candidates[slot]]
         if present[slot]:
-            _merge(counts, stride, factor, table)
+            merge(counts, stride, factor, table)
             if wanted[slot]:
                 toggled[slot] = _table_score(table, size // factor, n_states, penalty, bdeu)
             stride *= factor

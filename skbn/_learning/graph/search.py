@@ -71,7 +71,7 @@ class _Scorer:
         values *= np.sqrt(training.weights)[:, None]
         if not training.cardinalities and len(values) > values.shape[1]:
             values = np.asarray(np.linalg.qr(values, mode="r"))  # fewer rows, the same products
-        self.values = np.ascontiguousarray(values.T)
+        self.values = np.ascontiguousarray(values)
         self.known: dict[tuple[int, bytes], tuple[float, Floats]] = {}
 
     def __call__(self, child: int, span: slice, present: Bools) -> tuple[float, Floats]:
@@ -90,8 +90,7 @@ class _Scorer:
         if child < len(columns.cardinalities):
             score = score_categorical(columns, *family, self.penalty, self.bdeu, toggled)
         else:
-            codes, sizes = columns.codes, columns.cardinalities
-            score = score_continuous(codes, sizes, self.values, *family, self.total_weight, toggled)
+            score = score_continuous(columns, self.values, *family, self.total_weight, toggled)
         log_priors = self.log_priors[span]
         toggled += np.where(present, -log_priors, log_priors) - score
         return score + log_priors @ present, toggled
