@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 
-from skbn._arrays import Floats, Rows
+from skbn._arrays import Floats, Rows, starts_of
 from skbn._inference.clique_tree import CliqueTree
 from skbn._inference.discrete.records import MAXIMIZE
 from skbn._inference.options import Options, draw_seed
@@ -112,20 +113,18 @@ class BayesianNetwork(LabelledNetwork):
             continuous one, shape (n_rows, 2): the mean and the variance.
         """
         layout = self.block.layout
-        starts = np.append(
-            layout.state_starts, layout.state_starts[-1] + 2 * np.arange(1, layout.n_continuous + 1)
-        )
+        widths = [*layout.cardinalities, *[2] * layout.n_continuous]
+        spans = list(pairwise(starts_of(widths).tolist()))
         with self._codec.read(X, "expected") as reading:
-            table, done = np.empty((len(reading), starts[-1])), 0
-            # Small chunks are still in the cache when their answers are copied.
-            for log_likelihood, part in self._map(_marginals, reading, inference, 4 * starts[-1]):
+            tables, done = [np.empty((width, len(reading))) for width in widths], 0
+            for log_likelihood, part in self._map(_marginals, reading, inference):
                 if np.isneginf(log_likelihood).any():
                     row = reading.table.index[done + log_likelihood.argmin()]
                     raise ValueError(f"Row {row} has probability zero, so it has no posterior.")
-                table[done : done + len(part)] = part
-                done += len(part)
-        spans = list(map(slice, starts[:-1].tolist(), starts[1:].tolist()))
-        return {node: table[:, spans[self._numbers[node]]] for node in self.nodes}
+                rows = slice(done, done := done + len(part))
+                for table, (start, stop) in zip(tables, spans, strict=True):
+                    table[:, rows] = part.T[start:stop]
+        return {node: tables[self._numbers[node]].T for node in self.nodes}
 
     def query(
         self, nodes: Any, evidence: Evidence = None, **inference: Unpack[Inference]
@@ -234,10 +233,9 @@ class BayesianNetwork(LabelledNetwork):
         function: Callable[[GraphBlock, Options, Chunk], Result],
         reading: Reading,
         inference: Inference,
-        row_size: int = 0,
     ) -> Iterator[Result]:
         options, workers = _settings(inference)
-        return workers.map(partial(function, self.block, options), reading.chunks(row_size), "Rows")
+        return workers.map(partial(function, self.block, options), reading.chunks(), "Rows")
 
     @cached_property
     def _index(self) -> Callable[[tuple[int, ...]], pd.Index]:
