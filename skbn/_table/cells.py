@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from skbn._table.limits import MAX_MAGNITUDE
 NUMBER_TYPES = (int, float, np.bool_, Real, Decimal)
 _NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)\s*", re.IGNORECASE)
 _GROUPED_NUMBER = re.compile(r"\s*[-+]?\d+([.,'\s]\d{3})*([.,]\d+)?(e[-+]?\d+)?\s*", re.IGNORECASE)
+_LIBRARIES = ("skbn", "sklearn", "joblib")
 
 
 class CellTypeError(ValueError, TypeError):
@@ -44,7 +44,8 @@ def is_gap(cell: Any, markers: tuple[Any, ...] = ()) -> bool:
 def as_number(cell: Any) -> float | None:
     """The number that the cell is or spells, if any."""
     if isinstance(cell, str):
-        return float(cell) if _NUMBER.fullmatch(cell) else None
+        text = cell.replace("\N{MINUS SIGN}", "-")
+        return float(text) if _NUMBER.fullmatch(text) else None
     if isinstance(cell, int) and abs(cell) > MAX_MAGNITUDE:
         return np.inf
     return float(cell) if isinstance(cell, NUMBER_TYPES) else None
@@ -94,9 +95,8 @@ def some(items: Iterable[Any], limit: int = 5) -> str:
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, pointing at the first caller outside this package."""
-    package = str(Path(__file__).parents[1])
+    """Warn, pointing at the user's line, even from within a pipeline or a search."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(package):
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skbn._arrays import Array, Bools, Rows
 from skbn._parallel import chunks
@@ -17,15 +16,22 @@ from skbn._table import suspicions
 from skbn._table.cells import as_number, is_gap, not_a_number, plain
 from skbn._table.codec import Codec
 from skbn._table.encoding import check_magnitude
-from skbn._table.limits import check_state_count
+from skbn._table.limits import MAX_MAGNITUDE, check_state_count
 from skbn._table.matching import check_distinct
-from skbn._table.overrides import CATEGORICAL, CONTINUOUS, UNLISTED, Override, read_overrides
+from skbn._table.overrides import (
+    CATEGORICAL,
+    CONTINUOUS,
+    UNLISTED,
+    Override,
+    read_markers,
+    read_overrides,
+)
 from skbn._table.parts import Labels, Numbers, one_column
 from skbn._table.sources import Table, as_table
 from skbn._table.text_columns import (
     LARGEST_CODE,
+    check_are_states,
     check_cell_types,
-    check_not_names,
     holds_measurements,
     names_the_rows,
     ordered,
@@ -56,7 +62,7 @@ def learn_codec(
     for position, name in enumerate(table.names if declared else ()):
         if declared and name in declared:
             overrides[position] = declared[name] or CONTINUOUS
-    survey = _Survey(table.names, overrides, _markers(missing_values))
+    survey = _Survey(table.names, overrides, read_markers(missing_values))
     parts = [part if kept is None else part.take(kept) for part in table.parts()]
     for part in parts:
         if isinstance(part, Labels):
@@ -69,6 +75,7 @@ def learn_codec(
         rows = reading.encode(parts, slice(0, n_rows)).rows
     suspicions.warn_of_blank_columns(codec, survey.blank)
     suspicions.warn_of_respellings(survey.texts)
+    suspicions.warn_of_identifiers(survey.texts)
     suspicions.warn_of_totals(table)
     return codec, rows
 
@@ -83,16 +90,6 @@ def _check_not_empty(table: Table) -> None:
             )
 
 
-def _markers(missing_values: Any) -> tuple[Any, ...]:
-    listed = missing_values if pd.api.types.is_list_like(missing_values) else [missing_values]
-    markers = [marker for marker in listed if not is_gap(marker)]
-    if not all(isinstance(marker, str) or as_number(marker) is not None for marker in markers):
-        raise ValueError(
-            f"missing_values must be a text, a number or a list of those, not {missing_values!r}."
-        )
-    return tuple(map(plain, markers))
-
-
 class _Survey:
     """What each column holds. Decisions that depend on the other columns wait for ``codec``."""
 
@@ -102,7 +99,7 @@ class _Survey:
         self.names, self.overrides, self.markers = names, overrides, markers
         self.states = {at: kind for at, kind in overrides.items() if isinstance(kind, tuple)}
         self.codes: dict[int, tuple[int, ...]] = {}  # columns of small whole numbers
-        self.texts: dict[Hashable, Iterable[Any]] = {}  # states that nobody declared
+        self.texts: dict[Hashable, Counter[Any]] = {}  # states that nobody declared
         self.blank = np.zeros(len(names), bool)
         self.whole = np.zeros(len(names), bool)
         self.nonnegative = np.zeros(len(names), bool)
@@ -111,6 +108,7 @@ class _Survey:
         positions, cells = part
         check_magnitude(cells, positions, self.names)
         low, high = np.fmin.reduce(cells, axis=1), np.fmax.reduce(cells, axis=1)
+        self._check_not_tiny(positions, np.abs(np.array([low, high], float)).max(axis=0))
         blank = np.isnan(low)
         whole = _all_whole(cells) & ~blank
         self.blank[positions], self.whole[positions] = blank, whole
@@ -122,6 +120,15 @@ class _Survey:
         self.codes |= zip(positions[several].tolist(), _codes_seen(cells[several]), strict=True)
         for row in np.flatnonzero(~blank if self.overrides else whole).tolist():
             self._inspect_numbers(int(positions[row]), cells[row])
+
+    def _check_not_tiny(self, positions: Array, sizes: Array) -> None:
+        """The variance of such a column would underflow."""
+        tiny = positions[(sizes > 0) & (sizes < 1 / MAX_MAGNITUDE)]
+        if len(tiny):
+            raise ValueError(
+                f"Column {self.names[tiny[0]]!r} holds only numbers within {1 / MAX_MAGNITUDE:g} "
+                "of zero, which cannot be modelled. Rescale it, or take logarithms."
+            )
 
     def _inspect_numbers(self, position: int, cells: Array) -> None:
         name, override = self.names[position], self.overrides.get(position)
@@ -157,7 +164,7 @@ class _Survey:
             self.add_numbers(one_column(position, column.spread(numbers, np.nan, float)))
             return
         if override != CATEGORICAL:
-            check_not_names(name, counts)
+            check_are_states(name, counts)
             self.texts[name] = counts
         check_state_count(name, len(counts))
         binary = set(counts) <= {"0", "1"}

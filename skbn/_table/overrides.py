@@ -1,4 +1,4 @@
-"""The column types that a user states through ``categorical_features``."""
+"""What a user states through ``categorical_features`` and ``missing_values``."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from skbn._table.cells import is_gap, plain
+from skbn._table.cells import as_number, is_gap, plain
 from skbn._table.matching import nearest_name
 
 CATEGORICAL = "categorical"
@@ -18,6 +19,17 @@ UNLISTED = "unlisted"
 
 #: One of the three words above, or the column's states.
 Override = str | tuple[Any, ...]
+
+
+def read_markers(missing_values: Any) -> tuple[Any, ...]:
+    """The cells that stand for gaps, besides None and NaN."""
+    listed = missing_values if pd.api.types.is_list_like(missing_values) else [missing_values]
+    markers = [marker for marker in listed if not is_gap(marker)]
+    if not all(isinstance(marker, str) or as_number(marker) is not None for marker in markers):
+        raise ValueError(
+            f"missing_values must be a text, a number or a list of those, not {missing_values!r}."
+        )
+    return tuple(map(plain, markers))
 
 
 def read_overrides(categorical_features: Any, names: Sequence[Hashable]) -> dict[int, Override]:

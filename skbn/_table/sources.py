@@ -203,13 +203,16 @@ def as_table(X: Any) -> Table:
 
 
 def _as_array(X: Any) -> Array:
-    array = X if np.ma.isMaskedArray(X) else np.asarray(X)
+    try:
+        array = X if np.ma.isMaskedArray(X) else np.asarray(X)
+    except ValueError as error:
+        raise ValueError("The rows of X differ in length. Write None for each gap.") from error
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         array = np.array(X, object)  # or numbers and NaN among text would become text
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, not a {type(X).__name__} of shape "
             f"{array.shape}. Reshape your data: one row is X.iloc[[i]] or [row], and one column is "
-            "X[[name]] or array.reshape(-1, 1)."
+            "X[[name]] or array.reshape(-1, 1). Dicts and records need pandas.DataFrame(X)."
         )
     return array

@@ -14,6 +14,8 @@ from skbn._table.cells import some, warn
 from skbn._table.codec import Codec
 from skbn._table.sources import Table
 
+_MANY_STATES = 50
+_FEW_ROWS_PER_STATE = 5
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 
 
@@ -43,12 +45,26 @@ def _respelling(texts: Iterable[Any]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for text in texts:
         if isinstance(text, str):
-            word = unicodedata.normalize("NFKC", text).strip().removesuffix(".")
+            visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", text)))
+            word = visible.strip().removesuffix(".")
             # In short texts case has a meaning, as in the genotypes Aa and aa.
             first = seen.setdefault(word.casefold() if len(word) > 2 else word, text)
             if first != text:
                 return first, text
     return None
+
+
+def warn_of_identifiers(columns: Mapping[Hashable, Mapping[Any, int]]) -> None:
+    names = [
+        name
+        for name, counts in columns.items()
+        if len(counts) > max(_MANY_STATES, sum(counts.values()) / _FEW_ROWS_PER_STATE)
+    ]
+    if names:
+        warn(
+            f"Some columns have many states with few rows each, as patients' identifiers do: "
+            f"{some(names)}. Drop them, or if they are features, name them in categorical_features."
+        )
 
 
 def warn_of_totals(table: Table) -> None:

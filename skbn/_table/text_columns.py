@@ -22,6 +22,8 @@ LARGEST_CODE = 10
 _MOST_NUMBERED_STATES = 30  # chromosomes, say
 _FEWEST_NAMES = 8
 _PADDED_CODE = re.compile(r"0\d+")
+_QUANTITY = re.compile(r"\W*\d[\d.,]*\s*[^\d\s]{0,8}\s*")  # 12%, $3.50, <0.1, 72 kg
+_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{1,4}([ T].*)?")
 _USUAL_MARKERS = re.compile(
     r"\s*([?.-]*|#?n[./]?[ad]\.?|nan|null|missing|\[not \w+\])\s*", re.IGNORECASE
 )
@@ -54,30 +56,38 @@ def holds_measurements(name: Hashable, counts: Mapping[Any, int], marked: bool) 
     words = [level for level in spoilers if not has_separators(level)]
     values = [number for number in numbers.values() if number is not None]
     n_numeric = len(counts) - len(words)
-    if n_numeric < len(words) or any(_PADDED_CODE.fullmatch(str(level)) for level in counts):
+    markers = [word for word in words if _USUAL_MARKERS.fullmatch(str(word))]
+    whole = all(value.is_integer() for value in values)
+    padded = whole and any(_PADDED_CODE.fullmatch(str(level)) for level in counts)
+    if padded or n_numeric < min(len(words), len(words) - len(markers) + 1):
         return False
-    codes = all(value.is_integer() and abs(value) <= LARGEST_CODE for value in values)
+    codes = whole and all(abs(value) <= LARGEST_CODE for value in values)
     rarely_repeat = 2 * n_numeric > sum(counts.values()) - sum(counts[word] for word in words)
     measured = bool(separated) or (
-        not codes
-        and (
-            marked
-            or rarely_repeat
-            or n_numeric > _MOST_NUMBERED_STATES
-            or not all(value.is_integer() for value in values)
-        )
+        not codes and (marked or rarely_repeat or n_numeric > _MOST_NUMBERED_STATES or not whole)
     )
-    markers = [word for word in words if _USUAL_MARKERS.fullmatch(str(word))]
     if markers or (measured and spoilers):
         raise not_a_number(name, (markers or separated or words)[0])
     return measured
 
 
-def check_not_names(name: Hashable, counts: Mapping[Any, int]) -> None:
-    """Refuse a column in which hardly any text repeats."""
+def check_are_states(name: Hashable, counts: Mapping[Any, int]) -> None:
+    """Refuse text that names the rows, or that spells many quantities or dates."""
     n_cells = sum(counts.values())
     allowed_repeats = 0 if n_cells < 50 else n_cells // 10
-    if n_cells >= _FEWEST_NAMES and len(counts) >= n_cells - allowed_repeats:
+    hardly_repeats = n_cells >= _FEWEST_NAMES and len(counts) >= n_cells - allowed_repeats
+    if not hardly_repeats and len(counts) <= _MOST_NUMBERED_STATES:
+        return
+    texts = [str(level) for level in counts if as_number(level) is None]
+    for what, pattern in {"dates": _DATE, "numbers with units or signs": _QUANTITY}.items():
+        found = [text for text in texts if pattern.fullmatch(text)]
+        if 2 * len(found) > len(counts):
+            raise ValueError(
+                f"Column {name!r} holds {what} as text ({some(found, limit=2)}). Convert them to "
+                "plain numbers, or drop the column. If they are categories, name it in "
+                "categorical_features; if they name the rows, read it with index_col=."
+            )
+    if hardly_repeats:
         raise names_the_rows(name, f"{len(counts):,} different texts ({some(counts, limit=2)})")
 
 

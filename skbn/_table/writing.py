@@ -142,7 +142,7 @@ def copy_to_fill(reading: Reading) -> Copy:
     return _ArrayCopy(codec, table.data)
 
 
-def append_columns(table: Any, flags: Bools, names: Sequence[str]) -> Any:
+def append_columns(table: Any, flags: Bools, names: Sequence[Any]) -> Any:
     """A filled table with columns of flags added. ``names`` covers the old columns and the new."""
     if isinstance(table, np.ndarray):
         return np.hstack([table, flags.astype(table.dtype)])

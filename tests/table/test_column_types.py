@@ -113,6 +113,12 @@ def test_a_marker_among_numbers_is_refused_until_it_is_named(cells, marker):
         (["1,234.5", "12.5"], "thousands="),
         ([f"TCGA-{i}" for i in range(20)], "index_col"),
         ([f"{i:03}" for i in range(200)], "index_col"),
+        ([f"{i % 60}%" for i in range(200)], "units.*'0%'"),
+        ([f"{i}.5 kg" for i in range(20)], "units"),
+        ([f"2020-{i % 12 + 1}-{i % 5 + 1}" for i in range(200)], "dates as text"),
+        (["007", "?", *MEASURED * 2], "missing_values="),
+        (["0", "0", "?", "n.d."], "missing_values="),
+        ([1e-200, 0, -3e-200], "Rescale"),
         ([1.0, np.inf], "Infinity"),
         (["1.5", "-inf"], "Infinity"),
         ([1.0, 1e200], "beyond"),
@@ -146,3 +152,20 @@ def test_numeric_markers_are_gaps_in_any_dtype():
 def test_rows_left_out_do_not_shape_the_codec():
     X = pd.DataFrame({"a": [0, 1, 2.5], "b": ["x", "y", "z"]})
     assert learn_codec(X, kept=np.array([True, True, False]))[0] == learn_codec(X[:2])[0]
+
+
+def test_a_typeset_minus_is_a_minus():
+    rows = learn_codec(pd.DataFrame({"a": ["\N{MINUS SIGN}1.5", "2.5"]}))[1]
+    assert rows.values.ravel().tolist() == [-1.5, 2.5]
+
+
+@pytest.mark.parametrize("states", [("10 mg", "5 mg"), ("1A", "2B"), ("-", "?")])
+def test_a_few_doses_stages_or_signs_are_states(states):
+    assert states_of(states * 20) == states
+
+
+def test_an_identifier_that_repeats_is_reported_unless_it_is_declared():
+    cells = [f"patient {row // 2}" for row in range(200)]
+    with pytest.warns(UserWarning, match="identifiers.*'a'"):
+        states_of(cells)
+    assert len(states_of(cells, categorical_features=["a"])) == 100
