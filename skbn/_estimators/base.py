@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skbn._arrays import Array, Bools, Floats, Ints, Rows
+from skbn._arrays import MISSING, Array, Bools, Floats, Ints, Rows
 from skbn._estimators import checks
 from skbn._estimators.fitted import Fitted
 from skbn._inference.options import MAX_TABLE_SIZE, N_SAMPLES, Options, draw_seed
@@ -234,8 +234,14 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
             weights, y = weights[kept], None if y is None else y[kept]
         codec, rows = self._encode_training(table, kept, request, previous)
         labels, n_groups, classes = self._groups(y, len(rows), classes)
+        gaps = rows.gaps()
+        gapped = tuple(np.flatnonzero(gaps.any(axis=0).take(codec.order)).tolist())
+        # A row with neither cells nor a label says nothing, but would move folds and starts.
+        used = ~gaps.all(axis=1) | ((labels != MISSING) & (classes is not None))
+        if used.any() and not used.all():
+            rows, labels, weights = rows[used], labels[used], weights[used]
         training = Training(rows, labels, weights, codec.cardinalities, n_groups).merged()
-        del rows  # as large as the table
+        del rows, gaps  # as large as the table
 
         learner = self._auto_learner()
         if learner and request.is_learned and request.structure == "auto":
@@ -248,8 +254,7 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
         if not (fit.converged or online):
             message = f"EM did not converge in {self.max_iter} iterations. Raise max_iter or tol."
             warn(message, ConvergenceWarning)
-        gapped = np.flatnonzero(training.rows.gaps().any(axis=0).take(codec.order)).tolist()
-        flagged = previous.gapped if previous else tuple(gapped)
+        flagged = previous.gapped if previous else gapped
         self._fitted: Fitted = Fitted(codec, fit, seed, nodes, classes, flagged)
         return self
 

@@ -10,7 +10,9 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from skbn._arrays import MISSING, Array, Floats, Ints, log
+from skbn._table import Table
 from skbn._table.cells import some, warn
+from skbn._table.overrides import read_markers
 from skbn._table.suspicions import warn_of_respellings
 
 
@@ -44,6 +46,34 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     if n_rows and not weights.any():
         raise ValueError("Every sample weight is zero. At least one must be positive.")
     return weights
+
+
+def read_target(y: Any, table: Table, missing_values: Any) -> pd.Series:
+    """The label of each of the table's rows, with NaN for none."""
+    labels = read_labels(y, table.n_rows)
+    if isinstance(y, pd.Series | pd.DataFrame):
+        _check_aligned(table.index, y.index)
+    # A number that marks gaps in X, such as 0 or -1, may well be a class.
+    markers = [marker for marker in read_markers(missing_values) if isinstance(marker, str)]
+    return labels.mask(labels.isin(markers)) if markers else labels
+
+
+def _check_aligned(rows: pd.Index, labelled: pd.Index) -> None:
+    """Numbers in an index are often stale positions, so only names can show a mismatch."""
+    if rows.dtype.kind != "O" or rows.equals(labelled):
+        return
+    names = set(labelled)
+    for name, other in zip(rows, labelled, strict=True):
+        if name in names and name not in {other}:
+            raise ValueError(
+                f"X and y list their samples in different orders: {name!r} would get the label of "
+                f"{other!r}. Pass y.reindex(X.index), or to pair them by position, y.to_numpy()."
+            )
+
+
+def warn_of_leak(table: Table, labels: pd.Series) -> None:
+    if table.named and isinstance(labels.name, str) and labels.name in table.names:
+        warn(f"X has a column {labels.name!r}, the name of y. If it holds the labels, drop it.")
 
 
 def read_labels(y: Any, n_rows: int) -> pd.Series:

@@ -19,6 +19,7 @@ from skbn._estimators.predictor import GroupPredictor
 from skbn._learning.classes import learn_classes
 from skbn._model.network import BayesianNetwork
 from skbn._table import as_table
+from skbn._table.cells import some
 
 
 @dataclass(eq=False, repr=False)
@@ -64,12 +65,14 @@ class BNClassifier(ClassifierMixin, GroupPredictor):  # type: ignore[misc]
         ----------
         X : DataFrame or array of shape (n_rows, n_features)
         y : array of shape (n_rows,)
-            Rows whose label is NaN or None take part as unlabelled.
+            Rows whose label is NaN, None or a text in ``missing_values`` take part as unlabelled.
         sample_weight : array of shape (n_rows,), optional
             A weight of 2 acts as the row given twice.
         """
         table = as_table(X)
-        return self._fit(table, checks.read_labels(y, table.n_rows), sample_weight)
+        labels = checks.read_target(y, table, self.missing_values)
+        checks.warn_of_leak(table, labels)
+        return self._fit(table, labels, sample_weight)
 
     @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -86,17 +89,23 @@ class BNClassifier(ClassifierMixin, GroupPredictor):  # type: ignore[misc]
         if known is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         table = as_table(X)
-        labels = checks.read_labels(y, table.n_rows)
+        labels = checks.read_target(y, table, self.missing_values)
         return self._fit(table, labels, sample_weight, online=True, classes=known)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the labelled rows that are classified correctly."""
-        calls = self.predict(X)
-        labels = checks.read_labels(y, len(calls))
+        table = as_table(X)
+        calls, labels = self.predict(table), checks.read_target(y, table, self.missing_values)
         labelled = labels.notna().to_numpy()
         if not labelled.any():
             raise ValueError("y holds no label to score against.")
-        hits = labels[labelled].to_numpy(object) == calls[labelled]
+        truth = labels[labelled].to_numpy(object)
+        if isinstance(truth[0], str) != isinstance(calls[0], str):
+            raise ValueError(
+                f"y holds {truth[0]!r}, but the classes are {some(self.classes_.tolist())}. Text "
+                "never equals a number: convert y."
+            )
+        hits = truth == calls[labelled]
         weights = checks.read_weights(sample_weight, len(calls))
         return float(np.average(hits, weights=weights[labelled]))
 

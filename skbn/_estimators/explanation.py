@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -35,8 +37,24 @@ class Explanation:
         gaps = np.isnan(self.effects.to_numpy())
         return pd.Series([names[row].tolist() for row in gaps], self.effects.index, object)
 
-    def row(self, position: int = 0) -> pd.DataFrame:
-        """One row's observed features, with ``value`` and ``effect``, the strongest first."""
+    def position(self, row: Hashable) -> int:
+        """A row's position. An integer is one already; anything else is a name in the index."""
+        index = self.calls.index
+        if isinstance(row, Integral):
+            if not -len(index) <= int(row) < len(index):
+                raise ValueError(f"row={row} is a position, but there are {len(index):,} rows.")
+            return int(row)
+        found = [position for position, name in enumerate(index) if name == row]
+        if len(found) != 1:
+            raise ValueError(f"{len(found)} rows are named {row!r}. Pass the row's position.")
+        return found[0]
+
+    def row(self, row: Hashable = 0) -> pd.DataFrame:
+        """One row's observed features, with ``value`` and ``effect``, the strongest first.
+
+        ``row`` is a position, or a sample's name.
+        """
+        position = self.position(row)
         cells = {"value": self.values.iloc[position], "effect": self.effects.iloc[position]}
         observed = pd.DataFrame(cells).dropna(subset="effect")
         return observed.sort_values("effect", key=abs, ascending=False, kind="stable")

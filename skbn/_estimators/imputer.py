@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Real
@@ -78,6 +78,7 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
     @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch of rows, by online EM. The first call fixes the states."""
+        checks.check_choice("strategy", self.strategy, _STRATEGIES)
         return self._fit(X, None, sample_weight, online=True)
 
     def transform(self, X: Any) -> Any:
@@ -134,9 +135,7 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of ``transform``'s columns."""
         names = super().get_feature_names_out(input_features)
-        return np.array(
-            [*names, *(f"missingindicator_{n}" for n in names[self._indicated()])], object
-        )
+        return np.array([*names, *map(_indicator, names[self._indicated()])], object)
 
     @property
     def network_(self) -> BayesianNetwork:
@@ -175,10 +174,16 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
                 for copy, filled in zip(copies, versions, strict=True):
                     copy.write(span, gaps, filled)
         tables = [copy.finish() for copy in copies]
-        if indicated or (reading.table.named and not fitted.codec.named):
-            names = self.get_feature_names_out().tolist()[: self.n_features_in_ + len(indicated)]
+        codec = fitted.codec
+        if indicated or (reading.table.named and not codec.named):
+            names = list(codec.names if codec.named else super().get_feature_names_out())
+            names += [_indicator(names[position]) for position in indicated]
             return [append_columns(table, flags.T, names) for table in tables]
         return tables
+
+
+def _indicator(name: Hashable) -> str:
+    return f"missingindicator_{name}"
 
 
 def _best(filler: Filler, strategy: str, chunk: Chunk) -> list[Rows]:

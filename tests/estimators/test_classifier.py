@@ -158,3 +158,58 @@ def test_partial_fit_needs_its_classes_first():
     assert classifier.predict([[0], [1]]).tolist() == ["a", "b"]
     with pytest.raises(ValueError, match="y holds 'c'"):
         classifier.partial_fit([[1]], ["c"])
+
+
+def test_labels_in_another_order_than_the_rows_are_refused(patients):
+    X, y = patients
+    labels = pd.Series(y, X.index)
+    classifier = BNClassifier("naive").fit(X, labels)
+    for method in (classifier.fit, classifier.score, classifier.partial_fit):
+        with pytest.raises(ValueError, match=r"'patient 2' would get .*'patient 10'.*reindex"):
+            method(X, labels.sort_index())
+    expected = classifier.score(X, y)
+    assert classifier.score(X, labels.add_prefix("other ")) == expected
+    stale = labels.set_axis(range(len(X))[::-1])
+    assert classifier.score(X.reset_index(drop=True), stale) == expected
+
+
+def test_a_text_marker_is_no_class_but_a_number_is():
+    X = [[1], [2], [2], [1]]
+    classifier = BNClassifier("naive", missing_values=["?", 0])
+    assert classifier.fit(X, ["a", "b", "?", "a"]).classes_.tolist() == ["a", "b"]
+    assert classifier.score(X, ["a", "b", "?", "?"]) == 1
+    assert classifier.fit(X, [0, 1, 1, 0]).classes_.tolist() == [0, 1]
+
+
+def test_a_label_left_among_the_features_is_reported(patients):
+    table = patients[0].assign(label=patients[1])
+    with pytest.warns(UserWarning, match="'label', the name of y"):
+        BNClassifier("naive").fit(table, table["label"])
+
+
+def test_text_is_not_scored_against_numbers():
+    with pytest.raises(ValueError, match="convert y"):
+        BNClassifier("naive").fit([[0], [1]], [0, 1]).score([[0], [1]], ["0", "1"])
+
+
+def test_a_labelled_blank_row_counts_towards_the_prior():
+    classifier = BNClassifier("naive").fit([[0], [1], [None], [None]], ["a", "b", "b", "b"])
+    np.testing.assert_allclose(classifier.class_prior_, [0.25, 0.75])
+
+
+def test_a_row_is_explained_by_name(patients):
+    X, y = patients
+    explanation = BNClassifier("naive").fit(X, y).explain(X.iloc[[0, 7, 0]])
+    pd.testing.assert_frame_equal(explanation.row("patient 7"), explanation.row(1))
+    for row, message in [("patient 0", "2 rows"), ("nobody", "0 rows"), (3, "3 rows")]:
+        with pytest.raises(ValueError, match=message):
+            explanation.row(row)
+
+
+@pytest.mark.parametrize("structure", ["auto", "search"])
+def test_a_class_for_every_row_and_a_single_class(structure, patients):
+    X = patients[0].head(8)
+    for y in (np.arange(8), np.zeros(8)):
+        probabilities = BNClassifier(structure, random_state=0).fit(X, y).predict_proba(X)
+        assert probabilities.shape == (8, len(set(y)))
+        np.testing.assert_allclose(probabilities.sum(axis=1), 1)

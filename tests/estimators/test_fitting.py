@@ -160,3 +160,28 @@ def test_components_list_every_network(estimator, patients):
     components = estimator.fit(*patients).components()
     np.testing.assert_allclose(components.groupby("group")["weight"].sum(), 1)
     assert set(patients[0]) <= set(components["network"].iloc[-1].nodes)
+
+
+@pytest.mark.filterwarnings("ignore:Some columns are blank", "error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X.head(1),
+        lambda X: X.head(3),
+        lambda X: X[["site"]],
+        lambda X: X.mask(np.random.default_rng(0).random(X.shape) < 0.9),
+        lambda X: X.mask(np.arange(len(X))[:, None] % 5 == np.arange(5)),
+        lambda X: X.assign(level=X["level"].clip(lower=4) * 1000 - 4000),
+    ],
+    ids=["one row", "three rows", "one column", "90% gaps", "no complete row", "mostly zeros"],
+)
+def test_scant_tables_give_finite_answers(estimator, patients, change):
+    X = change(patients[0])
+    estimator.fit(X, patients[1][: len(X)])
+    assert np.isfinite(estimator.score_samples(X)).all()
+    if isinstance(estimator, BNImputer):
+        filled = estimator.transform(X)
+        assert filled.notna().to_numpy().all()
+        assert (filled.eq(X) | X.isna()).to_numpy().all()
+    else:
+        np.testing.assert_allclose(estimator.predict_proba(X).sum(axis=1), 1)

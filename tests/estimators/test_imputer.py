@@ -158,3 +158,9 @@ def test_generated_tables_are_filled_and_otherwise_unchanged(seed):
     observed = X.notna().to_numpy()
     assert filled.to_numpy(object)[observed].tolist() == X.to_numpy(object)[observed].tolist()
     assert np.isfinite(imputer.score_samples(X)).all()
+
+
+def test_indicators_keep_numbers_as_column_names():
+    X = pd.DataFrame({7157: [0, 1, None], 7428: [1, 0, None]})
+    filled = BNImputer("naive", add_indicator=True).fit_transform(X)
+    assert filled.columns.tolist() == [7157, 7428, "missingindicator_7157", "missingindicator_7428"]

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from skbn import BNClassifier, BNImputer, BNMixture
 
@@ -104,7 +105,7 @@ def test_sample_names_are_refused(plain, patients):
             plain.fit(table, y)
 
 
-@pytest.mark.parametrize("variant", ["Lung", " lung", "lung.", "\uff4cung"])
+@pytest.mark.parametrize("variant", ["Lung", " lung", "lung.", "\uff4cung", "lu\u200bng\0"])
 def test_one_word_in_two_spellings_is_reported(plain, patients, variant):
     X, y = patients
     with pytest.warns(UserWarning, match="kept apart.* in 'site'"):
@@ -177,3 +178,25 @@ def test_arrays_match_by_position(fitted, patients):
         np.testing.assert_array_equal(fitted.score_samples(X.to_numpy()), fitted.score_samples(X))
     with pytest.raises(ValueError, match="X has 4 features"):
         fitted.score_samples(X.to_numpy()[:, 1:])
+
+
+def test_ragged_rows_are_refused(plain):
+    with pytest.raises(ValueError, match="differ in length"):
+        plain.fit([[0, 1], [1]], [0, 1])
+
+
+def test_warnings_point_at_the_callers_line(patients):
+    X, y = patients
+    pipeline = make_pipeline(BNImputer("naive"), BNClassifier("naive"))
+    with pytest.warns(UserWarning, match="blank|summed out") as warnings:
+        pipeline.fit(X.assign(new=np.nan), y).predict(X.assign(new=np.nan, site="skin"))
+    assert {warning.filename for warning in warnings} == {__file__}
+
+
+def test_empty_lines_of_a_spreadsheet_change_nothing(estimator, patients):
+    X, y = patients
+    padded = X.reindex([*X.index, "blank 1", "blank 2"])
+    expected = estimator.fit(X, y).score_samples(X)
+    np.testing.assert_array_equal(
+        estimator.fit(padded, [*y, None, None]).score_samples(X), expected
+    )
