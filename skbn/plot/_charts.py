@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +23,7 @@ _SMALLEST_NAMED_SHARE = 0.15
 
 
 def plot_explanation(
-    explanation: Explanation, row: int = 0, *, max_features: int = 15, ax: Axes | None = None
+    explanation: Explanation, row: Hashable = 0, *, max_features: int = 15, ax: Axes | None = None
 ) -> Axes:
     """Draw how far each observed feature moves one row's log-odds, the strongest first.
 
@@ -31,8 +31,8 @@ def plot_explanation(
     ----------
     explanation : Explanation
         From ``BNClassifier.explain``.
-    row : int, default=0
-        The row's position.
+    row : int or str, default=0
+        The row's position, or the sample's name.
     max_features : int, default=15
     ax : Axes, optional
 
@@ -42,11 +42,10 @@ def plot_explanation(
     >>> classifier = BNClassifier("naive").fit([[0, 1], [1, 1], [1, 0]], ["a", "b", "b"])
     >>> ax = plot_explanation(classifier.explain([[1, 0]]))
     """
-    n_rows = len(explanation.calls)
-    check_scalar(row, "row", Integral, min_val=-n_rows, max_val=n_rows - 1)
+    row = explanation.position(row)
     check_scalar(max_features, "max_features", Integral, min_val=1)
     call, observed = explanation.calls.iloc[[row]], explanation.row(row)
-    called, rival = (label_of(call[name].iloc[0]) for name in ("called", "rival"))
+    called, rival = (_named("class", call[name].iloc[0]) for name in ("called", "rival"))
     shown = observed.head(max_features)
     cells = zip(shown.index, shown["value"], strict=True)
     ax = _list_axes(ax, [f"{label_of(name)} = {label_of(value)}" for name, value in cells])
@@ -62,7 +61,7 @@ def plot_explanation(
     ax.set_xlabel(f"← for {rival}        effect on the log-odds        for {called} →", **LITERAL)
     n_unmeasured = explanation.effects.shape[1] - len(observed)
     ax.set_title(
-        f"{label_of(call.index[0])}: {called} rather than {rival}, "
+        f"{_named('Row', call.index[0])}: {called} rather than {rival}, "
         f"log-odds {call['log_odds'].iloc[0]:.2f}\n"
         f"{len(shown)} of {len(observed)} observed features; {n_unmeasured} unmeasured",
         size="medium",
@@ -139,13 +138,18 @@ def plot_imputation(
         raise ValueError("These gaps are partly continuous and partly categorical. Pass column=.")
 
     cells = list(zip(shown["row"], shown["column"], strict=True))
-    names = [cell if column is None else cell[:1] for cell in cells]
-    ax = _list_axes(ax, [" · ".join(map(label_of, name)) for name in names])
+    pattern = "{} · {}" if column is None else "{}"
+    ax = _list_axes(ax, [pattern.format(_named("row", row), label_of(name)) for row, name in cells])
     true = None if truth is None else [truth[name].loc[row] for row, name in cells]
     (_draw_intervals if is_continuous.all() else _draw_states)(ax, shown, true)
     place = "" if column is None else f" in {label_of(column)}"
     ax.set_title(f"{len(shown)} of {len(gaps):,} gaps{place}", size="medium", **LITERAL)
     return ax
+
+
+def _named(kind: str, name: object) -> str:
+    """A bare number does not say what it names."""
+    return f"{kind} {label_of(name)}" if isinstance(name, Real) else label_of(name)
 
 
 def _list_axes(ax: Axes | None, labels: list[str]) -> Axes:
@@ -180,5 +184,7 @@ def _draw_states(ax: Axes, gaps: pd.DataFrame, true: list[Any] | None) -> None:
             left += share
         if true is not None:
             text = f"true: {label_of(true[line])}"
-            ax.text(1.02, line, text, c=GREY, size="small", va="center", **LITERAL)
+            is_right = true[line] in {max(probabilities, key=probabilities.get)}
+            colour = GREY if is_right else VERMILION
+            ax.text(1.02, line, text, c=colour, size="small", va="center", **LITERAL)
     ax.set(xlim=(0, 1), xlabel="probability of each state")

@@ -255,7 +255,7 @@ def _draw_legend(ax: Axes, looks: list[_Look], edges_differ: bool, scale: float)
         Patch(label=meaning, **look.patch_style(scale)) for meaning, look in examples.items()
     ]
     if edges_differ:
-        handles.append(Line2D([], [], color=VERMILION, linewidth=scale, label="edge not in all"))
+        handles.append(Line2D([], [], color=VERMILION, linewidth=scale, label="edge that differs"))
     ax.legend(
         handles=handles,
         loc="lower center",

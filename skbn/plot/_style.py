@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -21,7 +22,9 @@ _LONGEST_LABEL = 32
 
 def label_of(value: object) -> str:
     """One short printable line. A long label loses its middle, as its ends tell it apart."""
-    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    text = str(value)
+    if isinstance(value, float | np.floating):
+        text = f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
     if len(text) > _LONGEST_LABEL:
         half = _LONGEST_LABEL // 2
         text = f"{text[: half - 1]}…{text[-half:]}"

@@ -158,3 +158,18 @@ def test_network_labels_stay_text():
     svg = io.BytesIO()
     ax.figure.savefig(svg, format="svg")  # as outlines, with the labels in comments
     assert not ElementTree.fromstring(svg.getvalue()).findall(".//{*}b")
+
+
+def test_numbers_say_what_they_name_and_counts_stay_readable():
+    X = pd.DataFrame({"reads": [15234.0, 14000.0, 300.0, 500.0]})
+    ax = plot.plot_explanation(BNClassifier("naive").fit(X, [0, 0, 1, 1]).explain(X))
+    assert ax.get_title().startswith("Row 0: class 0 rather than class 1")
+    assert "reads = 15,234" in svg_texts(ax)
+
+
+def test_a_wrong_fill_stands_out():
+    X = pd.DataFrame({"site": ["lung", "lung", "colon", None, None]})
+    truth = X.fillna({"site": pd.Series({3: "lung", 4: "colon"})})
+    ax = plot.plot_imputation(BNImputer("naive").fit(X).posterior(X), truth=truth)
+    colours = {text.get_text(): text.get_color() for text in ax.texts}
+    assert colours["true: lung"] != colours["true: colon"]
