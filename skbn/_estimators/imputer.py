@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -191,7 +192,10 @@ def _best(filler: Filler, strategy: str, chunk: Chunk) -> list[Rows]:
 
 
 def _draw(filler: Filler, count: int, chunk: Chunk) -> list[Rows]:
-    seed = int(np.random.default_rng([filler.options.seed, chunk.span.start]).integers(2**31))
+    # Without the cells in the seed, every batch would get the same noise.
+    arrays = chunk.rows.codes, np.nan_to_num(chunk.rows.values, nan=np.inf)
+    entropy = [filler.options.seed, chunk.span.start, *(crc32(cells.tobytes()) for cells in arrays)]
+    seed = int(np.random.default_rng(entropy).integers(2**31))
     return replace(filler, options=replace(filler.options, seed=seed)).draws(chunk.rows, count)
 
 

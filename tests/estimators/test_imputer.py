@@ -164,3 +164,10 @@ def test_indicators_keep_numbers_as_column_names():
     X = pd.DataFrame({7157: [0, 1, None], 7428: [1, 0, None]})
     filled = BNImputer("naive", add_indicator=True).fit_transform(X)
     assert filled.columns.tolist() == [7157, 7428, "missingindicator_7157", "missingindicator_7428"]
+
+
+def test_rows_drawn_one_call_at_a_time_do_not_share_their_noise():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    imputer = BNImputer("naive", sample_posterior=True, random_state=0).fit(X)
+    draws = [imputer.transform([[np.nan, seen]])[0, 0] for seen in X[:, 1]]
+    assert np.std(draws) == pytest.approx(X[:, 0].std(), rel=0.2)
