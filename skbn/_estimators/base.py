@@ -234,6 +234,11 @@ class NetworkEstimator(BaseEstimator):  # type: ignore[misc]
             weights, y = weights[kept], None if y is None else y[kept]
         codec, rows = self._encode_training(table, kept, request, previous)
         labels, n_groups, classes = self._groups(y, len(rows), classes)
+        if previous and n_groups != previous.n_groups:
+            raise ValueError(
+                f"partial_fit continues a fit with {previous.n_groups} clusters, not {n_groups}. "
+                "To start again, call fit, or clone the estimator."
+            )
         gaps = rows.gaps()
         gapped = tuple(np.flatnonzero(gaps.any(axis=0).take(codec.order)).tolist())
         # A row with neither cells nor a label says nothing, but would move folds and starts.

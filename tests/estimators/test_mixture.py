@@ -32,3 +32,9 @@ def test_samples_follow_the_model(patients):
     assert np.mean(mixture.predict(X) == clusters) > 0.8
     assert X.equals(mixture.sample(10_000)[0])
     assert not X.equals(mixture.sample(10_000, random_state=1)[0])
+
+
+def test_partial_fit_cannot_change_the_number_of_clusters(patients):
+    mixture = BNMixture(structure="naive", random_state=0).partial_fit(patients[0])
+    with pytest.raises(ValueError, match="2 clusters, not 3"):
+        mixture.set_params(n_components=3).partial_fit(patients[0])
