@@ -15,7 +15,7 @@ complete, diagnosis = cancer.data, cancer.target_names[cancer.target]
 gaps = np.random.default_rng(0).random(complete.shape) < 0.3
 X = complete.mask(gaps)
 print(f"{len(X)} real tumours, {X.shape[1]} features; {gaps.mean():.0%} simulated gaps.")
-print("The first run compiles the engine, which takes some seconds.\n", flush=True)
+print("The first run compiles the engine, which takes up to half a minute.\n", flush=True)
 
 X_train, X_test, y_train, y_test = train_test_split(
     X, diagnosis, stratify=diagnosis, random_state=0

@@ -59,9 +59,9 @@ def learn_codec(
     _check_not_empty(table)
     check_distinct(table.names)
     overrides = read_overrides(categorical_features, table.names)
-    for position, name in enumerate(table.names if declared else ()):
-        if declared and name in declared:
-            overrides[position] = declared[name] or CONTINUOUS
+    if declared:
+        known = ((at, name) for at, name in enumerate(table.names) if name in declared)
+        overrides |= {at: declared[name] or CONTINUOUS for at, name in known}
     survey = _Survey(table.names, overrides, read_markers(missing_values))
     parts = [part if kept is None else part.take(kept) for part in table.parts()]
     for part in parts:

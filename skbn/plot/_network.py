@@ -29,6 +29,7 @@ MAX_NODES = 300
 _FONT_SIZE = 9.0
 _BOX_HEIGHT = 16.0
 _BOX_PADDING = 10.0
+_ROUNDED = "round,pad=0,rounding_size=4"
 _STRIP = 26.0  # the height of a title or a legend, in points
 _LEGEND_WIDTH = 440.0
 _SUBGROUP_COLOURS = ("#f5c766", "#8fd3bd", "#e9b3d1", "#a6d8f5", "#f6ef8e", "#f2aa7e", "#c5b8e8")
@@ -206,28 +207,13 @@ def _draw_graph(
     scale: float,
 ) -> None:
     boxes = {}
+    font = {"size": _FONT_SIZE * scale, "ha": "center", "va": "center_baseline", **LITERAL}
     for node, i in placement.index.items():
         if node in graph:
-            look, (x, y), (w, h) = (
-                looks.get(node, _Look()),
-                *(placement.centres[i], placement.sizes[i]),
-            )
-            style = look.patch_style(scale)
-            box = FancyBboxPatch(
-                (x - w / 2, y - h / 2), w, h, "round,pad=0,rounding_size=4", **style
-            )
-            boxes[node] = ax.add_patch(box)
-            size = _FONT_SIZE * scale
-            ax.text(
-                x,
-                y,
-                label_of(node),
-                c=look.text,
-                size=size,
-                ha="center",
-                va="center_baseline",
-                **LITERAL,
-            )
+            look, centre, size = looks.get(node, _Look()), placement.centres[i], placement.sizes[i]
+            corner, style = tuple(centre - size / 2), look.patch_style(scale)
+            boxes[node] = ax.add_patch(FancyBboxPatch(corner, size[0], size[1], _ROUNDED, **style))
+            ax.text(centre[0], centre[1], label_of(node), c=look.text, **font)
     for parent, child in graph.edges:
         is_shared = frozenset((parent, child)) in shared
         arrow = FancyArrowPatch(

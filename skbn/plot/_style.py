@@ -24,7 +24,7 @@ def label_of(value: object) -> str:
     """One short printable line. A long label loses its middle, as its ends tell it apart."""
     text = str(value)
     if isinstance(value, float | np.floating):
-        text = f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        text = f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e9 else f"{value:.4g}"
     if len(text) > _LONGEST_LABEL:
         half = _LONGEST_LABEL // 2
         text = f"{text[: half - 1]}…{text[-half:]}"
