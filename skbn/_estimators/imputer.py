@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,7 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
     @available_if(NetworkEstimator._learns_online)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch of rows, by online EM. The first call fixes the states."""
+        checks.check_choice("strategy", self.strategy, _STRATEGIES)
         return self._fit(X, None, sample_weight, online=True)
 
     def transform(self, X: Any) -> Any:
@@ -134,9 +136,7 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of ``transform``'s columns."""
         names = super().get_feature_names_out(input_features)
-        return np.array(
-            [*names, *(f"missingindicator_{n}" for n in names[self._indicated()])], object
-        )
+        return np.array([*names, *map(_indicator, names[self._indicated()])], object)
 
     @property
     def network_(self) -> BayesianNetwork:
@@ -175,10 +175,16 @@ class BNImputer(OneToOneFeatureMixin, TransformerMixin, NetworkEstimator):  # ty
                 for copy, filled in zip(copies, versions, strict=True):
                     copy.write(span, gaps, filled)
         tables = [copy.finish() for copy in copies]
-        if indicated or (reading.table.named and not fitted.codec.named):
-            names = self.get_feature_names_out().tolist()[: self.n_features_in_ + len(indicated)]
+        codec = fitted.codec
+        if indicated or (reading.table.named and not codec.named):
+            names = list(codec.names if codec.named else super().get_feature_names_out())
+            names += [_indicator(names[position]) for position in indicated]
             return [append_columns(table, flags.T, names) for table in tables]
         return tables
+
+
+def _indicator(name: Hashable) -> str:
+    return f"missingindicator_{name}"
 
 
 def _best(filler: Filler, strategy: str, chunk: Chunk) -> list[Rows]:
@@ -186,7 +192,10 @@ def _best(filler: Filler, strategy: str, chunk: Chunk) -> list[Rows]:
 
 
 def _draw(filler: Filler, count: int, chunk: Chunk) -> list[Rows]:
-    seed = int(np.random.default_rng([filler.options.seed, chunk.span.start]).integers(2**31))
+    # Without the cells in the seed, every batch would get the same noise.
+    arrays = chunk.rows.codes, np.nan_to_num(chunk.rows.values, nan=np.inf)
+    entropy = [filler.options.seed, chunk.span.start, *(crc32(cells.tobytes()) for cells in arrays)]
+    seed = int(np.random.default_rng(entropy).integers(2**31))
     return replace(filler, options=replace(filler.options, seed=seed)).draws(chunk.rows, count)
 
 
