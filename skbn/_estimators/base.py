@@ -24,8 +24,8 @@ from skbn._model.filling import ImpossibleRowError
 from skbn._model.network import BayesianNetwork
 from skbn._parallel import Workers
 from skbn._table import Chunk, Codec, Reading, Table, as_table, learn_codec
-from skbn._table.cells import warn
 from skbn._table.matching import ABSENT_COLUMNS
+from skbn._warnings import warn
 
 Result = TypeVar("Result")
 Learner = Callable[[Training, Settings], Fit]

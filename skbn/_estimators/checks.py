@@ -11,9 +11,10 @@ from sklearn.exceptions import DataConversionWarning
 
 from skbn._arrays import MISSING, Array, Floats, Ints, log
 from skbn._table import Table
-from skbn._table.cells import some, warn
+from skbn._table.cells import some
 from skbn._table.overrides import read_markers
 from skbn._table.suspicions import warn_of_respellings
+from skbn._warnings import warn
 
 
 def check_count(name: str, value: Any) -> int:

@@ -15,6 +15,7 @@ from skbn._estimators.base import NetworkEstimator
 from skbn._estimators.explanation import Explanation
 from skbn._estimators.fitted import Fitted
 from skbn._inference.options import Options
+from skbn._learning.graph import GraphFit
 from skbn._model import explanation
 from skbn._model.ensemble import Ensemble
 from skbn._model.filling import ImpossibleRowError
@@ -29,8 +30,12 @@ class Questions:
     cardinalities: tuple[int, ...]
     log_prior: Floats
     options: Options
+    constant: Ints  # continuous columns that are alike in every group
 
     def log_probabilities(self, rows: Rows) -> Floats:
+        if len(self.constant):  # they cancel, but a far value would drown the rest in rounding
+            rows = Rows(rows.codes, rows.values.copy())
+            rows.values[:, self.constant] = np.nan
         logs = self.model.class_log_probabilities(rows, self.log_prior, self.options)
         impossible = np.isneginf(logs).all(axis=1)
         if impossible.any():
@@ -71,8 +76,9 @@ class GroupPredictor(NetworkEstimator):
         return fitted.fit.mixture.log_prior
 
     def _questions(self, fitted: Fitted) -> Questions:
-        log_prior, options = self._log_prior(fitted), self._options(fitted.seed)
-        return Questions(fitted.fit.model, fitted.codec.cardinalities, log_prior, options)
+        fit, log_prior, options = fitted.fit, self._log_prior(fitted), self._options(fitted.seed)
+        constant = np.flatnonzero(fit.pooled.constant if isinstance(fit, GraphFit) else [])
+        return Questions(fit.model, fitted.codec.cardinalities, log_prior, options, constant)
 
     def _ask(self, question: Callable[[Questions, Rows], Array], X: Any) -> Array:
         fitted = self._state

@@ -129,6 +129,8 @@ def _(pooled: Pooled) -> None:
     require(_within(_MAX_VALUE, pooled.origin), "statistics")
     require(pooled.origin.ndim == 1 and pooled.sums.shape == (3, len(pooled.origin)), "statistics")
     require(pooled.total_weight > 0 and (pooled.counts >= 0).all(), "statistics")
+    means, squares = abs(pooled.sums[1:]) / [[_MAX_VALUE], [_MAX_PRODUCT]]
+    require((np.maximum(means, squares) <= pooled.sums[0]).all(), "statistics")
 
 
 @check.register

@@ -88,9 +88,10 @@ class CategoricalSolver:
         if question.goal == DRAW:
             draw_forward(graph, self.tables, task.codes, task.seed)
         rows = Rows(task.codes.T, np.empty((len(codes), 0)))
+        marginals = task.marginals.T
         joint = task.counts[potentials.table_starts[-2] :] if question.joint else _NOTHING
         return Answer(
-            task.log_likelihood, precision, task.counts, _NOTHING, task.marginals, joint,
+            task.log_likelihood, precision, task.counts, _NOTHING, marginals, joint,
             Normals.empty(0), rows,
         )  # fmt: skip
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from skbn._arrays import Floats, normalize_logs
 from skbn._inference.options import Options
+from skbn._warnings import warn
 
 _EFFORTS = (1, 4, 16, 64)
 _GOOD_SHARE = 0.1
@@ -61,10 +61,9 @@ def is_good(effective_size: float, options: Options) -> bool:
 
 def warn_if_poor(precision: Precision, options: Options) -> None:
     if not is_good(precision.effective_size.min(initial=np.inf), options):
-        warnings.warn(
+        warn(
             f"Some sampled estimates are poor: after {efforts(options)[-1]:,} draws, their "
             f"effective sample size is below {_GOOD_SHARE * options.n_samples:g}. Raise "
             "max_table_size or n_samples. BayesianNetwork.estimate shows the standard errors.",
             SamplingWarning,
-            stacklevel=2,
         )

@@ -39,17 +39,17 @@ class Fit:
         return self.objective[-1]
 
 
-def _expect(mixture: Mixture, options: Options, sharpness: float, part: Training) -> Expectation:
-    return mixture.expect(part.rows, part.labels, part.weights, options, sharpness)
+def _expect(mixture: Mixture, options: Options, part: Training) -> Expectation:
+    return mixture.expect(part.rows, part.labels, part.weights, options)
 
 
-def e_step(training: Training, settings: Settings) -> Callable[..., Expectation]:
-    """The E-step on these rows, as a function of a mixture and, optionally, a sharpness."""
+def e_step(training: Training, settings: Settings) -> Callable[[Mixture], Expectation]:
+    """The E-step on these rows, as a function of a mixture."""
     spans = chunks(len(training), training.rows.n_columns)
     parts = settings.workers.share([training[span] for span in spans])
 
-    def expect(mixture: Mixture, sharpness: float = 1.0) -> Expectation:
-        work = partial(_expect, mixture, settings.options, sharpness)
+    def expect(mixture: Mixture) -> Expectation:
+        work = partial(_expect, mixture, settings.options)
         return reduce(operator.add, settings.workers.map(work, parts))
 
     return expect
@@ -60,7 +60,6 @@ def run_em(
     update: Update,
     training: Training,
     settings: Settings,
-    sharpness: float = 1.0,
     score_last: bool = True,
 ) -> Fit:
     """Alternate E- and M-steps until the objective per row changes by less than ``tol``.
@@ -71,12 +70,12 @@ def run_em(
     """
     expect = e_step(training, settings)
     total_weight = training.weights.sum()
-    mixture, expectation = start, expect(start, sharpness)
+    mixture, expectation = start, expect(start)
     objective: list[float] = []
     for step in settings.workers.progress(range(settings.max_iter), "EM", settings.max_iter):
         mixture, log_prior = update(mixture, expectation)
         is_scored = score_last or step + 1 < settings.max_iter
-        expectation = expect(mixture, sharpness) if is_scored else expectation
+        expectation = expect(mixture) if is_scored else expectation
         objective.append(float((expectation.log_likelihood + log_prior) / total_weight))
         if is_scored and len(objective) > 1 and abs(objective[-1] - objective[-2]) < settings.tol:
             return Fit(Ensemble.of(mixture), tuple(objective), converged=True)

@@ -79,6 +79,8 @@ class Ensemble:
 
 def log_posterior(scores: Floats, log_prior: Floats) -> Floats:
     """Bayes' rule in logs, along the last axis. Where every class is impossible, all stay -inf."""
-    joint = scores + log_prior
+    # Scores can be so far below zero that the prior would be lost in rounding.
+    peak = np.where(np.isneginf(log_prior), -np.inf, scores).max(axis=-1, keepdims=True)
+    joint = scores - np.where(np.isneginf(peak), 0, peak) + log_prior
     total = normalize_logs(joint.reshape(-1, joint.shape[-1]))[1].reshape(*joint.shape[:-1], 1)
-    return joint - np.where(np.isneginf(total), 0, total)
+    return np.asarray(joint - np.where(np.isneginf(total), 0, total))

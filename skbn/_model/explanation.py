@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, normalize_logs
+from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, log_normal, normalize_logs
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble, log_posterior
 from skbn._model.mixture import Mixture
@@ -196,8 +196,7 @@ def _spread(terms: Normals, position: Ints, n_gaps: int, count: int) -> Floats:
 
 def _density(terms: Normals, position: Ints, values: Floats) -> Floats:
     gap = position[terms.row, terms.column]
-    squares = (values[gap] - terms.mean[:, None]) ** 2 / terms.variance[:, None]
-    heights = terms.weight / np.sqrt(2 * np.pi * terms.variance)
+    logs = log_normal(values[gap] - terms.mean[:, None], terms.variance[:, None])
     density = np.zeros_like(values)
-    np.add.at(density, gap, heights[:, None] * np.exp(-squares / 2))
+    np.add.at(density, gap, terms.weight[:, None] * np.exp(logs))
     return density

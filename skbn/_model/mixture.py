@@ -79,13 +79,8 @@ class Mixture:
             return logs
         return np.column_stack([normalize_logs(logs[:, self.groups == g])[1] for g in groups])
 
-    def expect(
-        self, rows: Rows, labels: Ints, weights: Floats, options: Options, sharpness: float = 1.0
-    ) -> Expectation:
-        """The E-step. A row labelled ``MISSING`` may belong to any group.
-
-        A ``sharpness`` below 1 flattens the rows' posteriors over components, as in annealed EM.
-        """
+    def expect(self, rows: Rows, labels: Ints, weights: Floats, options: Options) -> Expectation:
+        """The E-step. A row labelled ``MISSING`` may belong to any group."""
         allowed = (labels[:, None] == MISSING) | (labels[:, None] == self.groups)
         members = [np.flatnonzero(allowed[:, span].any(axis=1)) for span in self.spans]
         beliefs = [
@@ -98,7 +93,7 @@ class Mixture:
             logs = np.zeros(allowed.shape)
             for belief, member, span in parts:
                 logs[member, span] = belief.log_likelihood
-            return normalize_logs(np.where(allowed, sharpness * logs + self.log_shares, -np.inf))
+            return normalize_logs(np.where(allowed, logs + self.log_shares, -np.inf))
 
         # Where each row has one component, the pass that counts also yields the likelihood.
         certain = np.count_nonzero(allowed) == len(rows)

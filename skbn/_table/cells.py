@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import re
-import warnings
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from numbers import Real
@@ -18,7 +16,6 @@ from skbn._table.limits import MAX_MAGNITUDE
 NUMBER_TYPES = (int, float, np.bool_, Real, Decimal)
 _NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)\s*", re.IGNORECASE)
 _GROUPED_NUMBER = re.compile(r"\s*[-+]?\d+([.,'\s]\d{3})*([.,]\d+)?(e[-+]?\d+)?\s*", re.IGNORECASE)
-_LIBRARIES = ("skbn", "sklearn", "joblib")
 
 
 class CellTypeError(ValueError, TypeError):
@@ -92,11 +89,3 @@ def some(items: Iterable[Any], limit: int = 5) -> str:
     items = list(items)
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(repr(item) for item in items[:limit]) + rest
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, pointing at the user's line, even from within a pipeline or a search."""
-    level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)

@@ -10,11 +10,12 @@ import numpy as np
 
 from skbn._arrays import MISSING, Array, Bools, Floats, Ints, Rows
 from skbn._parallel import chunks
-from skbn._table.cells import is_gap, plain, some, too_large, warn
+from skbn._table.cells import is_gap, plain, some, too_large
 from skbn._table.limits import MAX_MAGNITUDE
 from skbn._table.matching import match_columns
 from skbn._table.parts import Labels, Numbers, Part, distinct
 from skbn._table.sources import ALL_ROWS, Table
+from skbn._warnings import warn
 
 if TYPE_CHECKING:
     from skbn._table.codec import Codec

@@ -7,8 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from skbn._table.cells import some, warn
+from skbn._table.cells import some
 from skbn._table.sources import Table
+from skbn._warnings import warn
 
 ABSENT_COLUMNS = ("raise", "marginalize")
 

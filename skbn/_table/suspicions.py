@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from skbn._arrays import Bools
-from skbn._table.cells import some, warn
+from skbn._table.cells import some
 from skbn._table.codec import Codec
 from skbn._table.sources import Table
+from skbn._warnings import warn
 
 _MANY_STATES = 50
 _FEW_ROWS_PER_STATE = 5

@@ -213,3 +213,17 @@ def test_a_class_for_every_row_and_a_single_class(structure, patients):
         probabilities = BNClassifier(structure, random_state=0).fit(X, y).predict_proba(X)
         assert probabilities.shape == (8, len(set(y)))
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("structure", ["auto", "naive", "tree", [(1, 0)], [(0, 1)]], ids=str)
+def test_a_column_that_was_constant_sways_no_call(structure):
+    X = np.column_stack([np.linspace(0.5, 4.5, 12), np.full(12, 7.5)])
+    classifier = BNClassifier(structure, random_state=0).fit(X, np.arange(12) >= 5)
+    probabilities = classifier.predict_proba([[1.5, value] for value in (7.5, np.nan, 75e3, 1e9)])
+    np.testing.assert_allclose(probabilities, probabilities[[0] * 4], atol=1e-6)
+
+
+def test_probabilities_add_up_far_from_the_data():
+    X = [[0.5], [1.5], [0.5], [1.5]]
+    probabilities = BNClassifier("naive").fit(X, [0, 0, 1, 1]).predict_proba([[1e9], [1e30]])
+    np.testing.assert_allclose(probabilities, 0.5)

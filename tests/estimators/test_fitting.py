@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -114,12 +115,22 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_previous_one(plain, patients, n_jobs, 
     plain.set_params(max_iter=10**9, tol=0)
     many = X.sample(9000, replace=True, random_state=0)
     many["level"] += np.linspace(0, 1, 9000)
+    # A shell's background jobs ignore the signal.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     ctrl_c = threading.Timer(0.2, _thread.interrupt_main)
     request.addfinalizer(ctrl_c.cancel)
     ctrl_c.start()
     with pytest.raises(KeyboardInterrupt):
         plain.fit(many, np.resize(y, 9000))
     np.testing.assert_array_equal(plain.score_samples(X), expected)
+
+
+@pytest.mark.parametrize("structure", ["auto", "tree", [("site", "TP53")]])
+def test_partial_fit_refuses_another_structure(structure, patients):
+    imputer = BNImputer(structure).fit(patients[0]).set_params(structure=[("TP53", "level")])
+    with pytest.raises(ValueError, match="another structure"):
+        imputer.partial_fit(patients[0])
 
 
 def test_one_convergence_warning(plain, patients):

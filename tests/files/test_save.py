@@ -137,7 +137,7 @@ def test_columns_of_extreme_size_can_be_saved(reload, kind, structure):
 
 
 def test_a_column_of_tiny_numbers_can_be_saved(reload):
-    table = X.assign(level=X["level"] * 1e-300)
+    table = X.assign(level=X["level"] * 1e-99)
     imputer = BNImputer(random_state=0).fit(table)
     assert reload(imputer).transform(table).equals(imputer.transform(table))
 

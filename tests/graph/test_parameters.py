@@ -154,7 +154,7 @@ def test_a_networks_tables_start_em():
 @pytest.mark.parametrize("target", [None, "label"])
 def test_batches_of_complete_rows_equal_one_fit(mixed_table, alpha, target):
     X = mixed_table(300).astype({"a": "category", "b": "category"}).sort_values("w")
-    y = X["w"] > 0  # so the first batch shows one class
+    y = X["w"].to_numpy() > 0  # so the first batch shows one class
     edges = [*MIXED_EDGES, ("a", "label"), ("label", "w")] if target else MIXED_EDGES
     whole, online = (BNClassifier(structure=edges, alpha=alpha, target=target) for _ in range(2))
     for start in range(0, 300, 100):

@@ -21,12 +21,12 @@ def _enqueue(work: Work, number: int) -> None:
 
 
 @inline
-def _new_factor(work: Work, first_axis: int, arity: int, size: int) -> int:
+def _new_factor(work: Work, first_axis: int, arity: int, size: int, is_ones: int) -> int:
     usage = work.usage[0]
     number: int = usage.factors
     factor = work.factors[at(number)]
     factor.source, factor.start, factor.size = MEMORY, usage.memory, size
-    factor.first_axis, factor.arity = first_axis, arity
+    factor.first_axis, factor.arity, factor.is_ones = first_axis, arity, is_ones
     usage.factors += 1
     usage.memory += 2 * size
     return number
@@ -39,16 +39,20 @@ def _unmark(work: Work, first_axis: int, stop: int) -> None:
 
 
 @inline
-def _open_bucket(work: Work, node: int, states: int, waiting: int, limit: int) -> int:
-    """Put as many of the waiting factors as fit into a new bucket, and return the rest."""
+def _open_bucket(work: Work, node: int, states: int, waiting: int, limit: int) -> tuple[int, int]:
+    """Put as many of the waiting factors as fit into a new bucket.
+
+    Return the rest, and whether the bucket's message will be all ones.
+    """
     usage, axes, variables = work.usage[0], work.axes, work.variables
     first_axis = stop = usage.axes
     taken = left = END
-    size = 1  # of the message
+    size = is_ones = 1  # of the message
     variables[at(node)].is_marked = 1
     while waiting != END:
         number, factor = waiting, work.factors[at(waiting)]
         waiting = factor.next
+        is_ones &= factor.is_ones | (factor.source == node)
         new_stop, new_size = stop, size
         for position in range(factor.first_axis, factor.first_axis + factor.arity):
             source, target = axes[at(position)], axes[at(new_stop)]
@@ -76,7 +80,7 @@ def _open_bucket(work: Work, node: int, states: int, waiting: int, limit: int) -
     usage.buckets += 1
     usage.axes = stop + 1
     usage.memory += bucket.size
-    return left
+    return left, is_ones
 
 
 @inline
@@ -85,7 +89,7 @@ def _add_correction(work: Work, bucket: Record) -> None:
     usage = work.usage[0]
     axis = work.axes[usage.axes]
     axis.node, axis.states, axis.stride = bucket.node, bucket.states, 1
-    number = _new_factor(work, usage.axes, 1, bucket.states)
+    number = _new_factor(work, usage.axes, 1, bucket.states, 0)
     usage.axes += 1
     work.factors[number].next, bucket.first_factor = bucket.first_factor, number
     bucket.correction = work.factors[number].start
@@ -116,14 +120,14 @@ def arrange(
         waiting, is_split = work.variables[at(node)].first_factor, False
         while True:
             bucket = work.buckets[at(work.usage[0].buckets)]
-            waiting = _open_bucket(work, node, states, waiting, limit)
+            waiting, is_ones = _open_bucket(work, node, states, waiting, limit)
             largest = max(largest, bucket.size)
             is_split |= waiting != END
             if not may_split and (is_split or largest > limit):
                 subgroup.table_size = max(largest, limit + 1)
                 return False
             size = work.axes[at(bucket.first_axis + bucket.arity)].stride
-            message = _new_factor(work, bucket.first_axis, bucket.arity, size)
+            message = _new_factor(work, bucket.first_axis, bucket.arity, size, is_ones)
             bucket.is_barren = may_split and limit > 0 and not work.status[node, 0] & NEEDED
             if bucket.arity and not bucket.is_barren:
                 _enqueue(work, message)

@@ -15,7 +15,7 @@ from skbn._inference.jit import inline, step
 
 at = np.uint64  # an unsigned index spares numba's check for negative ones
 
-_INNER_SIZE = 32
+_INNER_SIZE = 16
 # No factor exceeds 1, so whatever underflowed on the way to a larger sum than this was negligible.
 _SAFE_SUM = 1e-200
 _SAFE_PRODUCT = 1e-100
@@ -82,7 +82,14 @@ def _small_strides(work: Work, bucket: Record, factor: Record) -> tuple[int, int
 
 @inline
 def _multiply(
-    task: Task, work: Work, bucket: Record, factor: Record, lane: int, lanes: int | None, logs: bool
+    task: Task,
+    work: Work,
+    bucket: Record,
+    factor: Record,
+    lane: int,
+    lanes: int | None,
+    logs: bool,
+    is_first: bool,
 ) -> None:
     memory, index, width = work.memory, work.alignment, _width(lanes)
     source = memory if factor.source == MEMORY else task.log_tables if logs else task.tables
@@ -92,16 +99,22 @@ def _multiply(
         for state in range(bucket.states):
             entry, stop = start + state * own_stride, target + size
             while target < stop:
-                memory[at(target)] *= source[at(entry)]
+                memory[at(target)] = (1.0 if is_first else memory[at(target)]) * source[at(entry)]
                 entry, target = entry + other_stride, target + 1
         return
     n_inner, n_outer = _align(work, bucket, factor)
     for outer in range(n_outer):
         base = np.int64(index[at(n_inner + outer)])
+        if lanes is None and index[at(n_inner - 1)] == 0 and not (logs or is_first):
+            constant = source[at(start + base)]  # the factor has none of the inner axes
+            for cell in range(at(target), at(target + n_inner)):
+                memory[cell] *= constant
+            target += n_inner
+            continue
         for inner in range(n_inner):
             entry = base + index[inner]
             if lanes is None:
-                ours, theirs = memory[at(target)], source[at(start + entry)]
+                ours, theirs = 1.0 if is_first else memory[at(target)], source[at(start + entry)]
                 memory[at(target)] = ours + theirs if logs else ours * theirs
             elif factor.source == MEMORY:
                 for side in range(width):
@@ -143,12 +156,16 @@ def eliminate(task: Task, work: Work, lane: int, lanes: int | None, logs: bool) 
         bucket = work.buckets[number]
         table, message = bucket.start * width, (bucket.start + bucket.size) * width
         size = work.axes[at(bucket.first_axis + bucket.arity)].stride * width
-        for cell in range(table, message):
+        is_first = lanes is None and not logs
+        for cell in range(table, table if is_first else message):
             memory[at(cell)] = 0.0 if logs else 1.0
         following = bucket.first_factor
         while following != END:
-            _multiply(task, work, bucket, work.factors[at(following)], lane, lanes, logs)
-            following = work.factors[at(following)].next
+            factor = work.factors[at(following)]
+            if logs or not factor.is_ones:
+                _multiply(task, work, bucket, factor, lane, lanes, logs, is_first)
+                is_first = False
+            following = factor.next
 
         if lanes is None and logs:
             _sum_out_logs(work, bucket, size, task.goal == MAXIMIZE and task.wanted[bucket.node])
@@ -197,6 +214,12 @@ def _project(
     n_inner, n_outer = _align(work, bucket, factor)
     for outer in range(n_outer):
         base = np.int64(index[at(n_inner + outer)])
+        if lanes is None and index[at(n_inner - 1)] == 0:
+            total = target[at(start + base)]
+            for cell in range(source, source + n_inner):
+                total += weight * memory[at(cell)]
+            target[at(start + base)], source = total, source + n_inner
+            continue
         for inner in range(n_inner):
             entry = base + index[inner]
             if lanes is None:
@@ -213,19 +236,40 @@ def _project(
             source += 1
 
 
+@inline
+def _read_marginal(
+    task: Task, work: Work, bucket: Record, first_state: int, row: int, lanes: int | None
+) -> None:
+    """Sum the bucket's posterior down to its node."""
+    memory, size = work.memory, work.axes[at(bucket.first_axis + bucket.arity)].stride
+    if lanes is None:
+        for state in range(0, bucket.states, 2):  # two sums do not wait for each other
+            other, one, two = min(state + 1, bucket.states - 1), 0.0, 0.0
+            for cell in range(bucket.start, bucket.start + size):
+                one += memory[at(cell + state * size)]
+                two += memory[at(cell + other * size)]
+            task.marginals[at(first_state + state), at(row)] = one
+            task.marginals[at(first_state + other), at(row)] = two
+        return
+    for state in range(bucket.states):
+        sums = task.marginals[first_state + state, row:]
+        for cell in range(bucket.start + state * size, bucket.start + (state + 1) * size):
+            for side in range(lanes):
+                sums[side] += memory[at(cell * lanes + side)]
+
+
 @step
 def calibrate(
     graph: Graph, task: Task, work: Work, row: int, lane: int, lanes: int | None, logs: bool
 ) -> None:
     """After `eliminate`, turn each bucket into its posterior, and read off marginals and counts."""
-    memory, width, sums = work.memory, _width(lanes), work.scratch
+    memory, width = work.memory, _width(lanes)
     for number in range(work.usage[0].buckets - 1, -1, -1):
         bucket = work.buckets[number]
         if bucket.is_barren:
             continue
         table, message = bucket.start * width, (bucket.start + bucket.size) * width
-        n_entries = work.axes[at(bucket.first_axis + bucket.arity)].stride
-        size = n_entries * width
+        size = work.axes[at(bucket.first_axis + bucket.arity)].stride * width
         scale = message + size  # holds the posterior of the message's axes
         for entry in range(size):
             posterior = memory[at(scale + entry)] if bucket.arity else 1.0
@@ -235,21 +279,8 @@ def calibrate(
             cells = table + state * size
             for entry in range(size):
                 memory[at(cells + entry)] *= memory[at(scale + entry)]
-            if len(task.marginals):
-                column = graph.state_starts[at(bucket.node)] + state
-                if lanes is None:
-                    total = 0.0
-                    for entry in range(size):
-                        total += memory[at(cells + entry)]
-                    task.marginals[at(row), at(column)] = total
-                    continue
-                for side in range(width):
-                    sums[side] = 0.0
-                for entry in range(n_entries):
-                    for side in range(width):
-                        sums[side] += memory[at(cells + entry * width + side)]
-                for side in range(width):
-                    task.marginals[at(row + side), at(column)] = sums[side]
+        if len(task.marginals):
+            _read_marginal(task, work, bucket, graph.state_starts[at(bucket.node)], row, lanes)
         following = bucket.first_factor
         while following != END:
             factor = work.factors[at(following)]

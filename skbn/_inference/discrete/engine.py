@@ -93,7 +93,7 @@ def pose(
         log_likelihood=np.zeros(n_rows),
         oversize=np.zeros(n_rows),
         counts=_NO_COUNTS if weights is None else np.zeros(len(tables)),
-        marginals=np.zeros((n_rows, graph.state_starts[-1])) if with_marginals else _NO_MARGINALS,
+        marginals=np.zeros((graph.state_starts[-1], n_rows)) if with_marginals else _NO_MARGINALS,
     )
 
 

@@ -67,9 +67,10 @@ def add_observed(graph: Graph, task: Task, work: Work, first: int, size: int) ->
                 task.counts[offsets[lane]] += weights[lane] * (1 - (flags[lane] & OPEN) // OPEN)
         if len(task.marginals):
             codes, start = task.codes[node, first:], graph.state_starts[node]
-            for lane in range(size):
-                is_observed = 1 - (flags[lane] & UNOBSERVED)
-                task.marginals[first + lane, start + max(codes[lane], 0)] += is_observed
+            for state in range(graph.state_starts[node + 1] - start):
+                marginals = task.marginals[start + state, first:]
+                for lane in range(size):
+                    marginals[lane] += codes[lane] == state
 
 
 @step
@@ -89,7 +90,8 @@ def collect(
         n_factors += (flags // OPEN) & (flags // NEEDED)
     for number in range(n_factors):
         factor = factors[number]
-        factor.first_axis, factor.start, factor.sibling = n_axes, 0, number - 1
+        factor.first_axis, factor.sibling = n_axes, number - 1
+        factor.start = factor.is_ones = 0
         for member in range(
             graph.family_starts[factor.source], graph.family_starts[factor.source + 1]
         ):
@@ -101,7 +103,7 @@ def collect(
         for number in range(potentials.row_starts[row], potentials.row_starts[row + 1]):
             factor = factors[n_factors]
             factor.source, factor.start = POTENTIAL, potentials.table_starts[number]
-            factor.first_axis, factor.sibling = n_axes, n_factors - 1
+            factor.first_axis, factor.sibling, factor.is_ones = n_axes, n_factors - 1, 0
             for member in range(potentials.axis_starts[number], potentials.axis_starts[number + 1]):
                 axes[n_axes] = potentials.axes[member]
                 n_axes += 1

@@ -136,6 +136,6 @@ def tally(
         number = factor.sibling
     if len(task.marginals):
         for node in work.order[group.start : group.stop]:
-            marginal = task.marginals[row, graph.state_starts[node] :]
+            start = graph.state_starts[node]
             for column in range(len(shares)):
-                marginal[particles[node, column]] += shares[column]
+                task.marginals[start + particles[node, column], row] += shares[column]

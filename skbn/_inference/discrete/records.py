@@ -36,8 +36,9 @@ def _record(integers: str, floats: str = "") -> np.dtype[np.void]:
 #: One axis of a table.
 AXIS = _record("node states stride")
 #: A table over `axes[first_axis:][:arity]`. `next` links a bucket's factors, and `sibling` a
-#: subgroup's. One that lies in memory is followed there by room for its posterior.
-FACTOR = _record("source start size first_axis arity next sibling")
+#: subgroup's. One that lies in memory is followed there by room for its posterior. A message
+#: `is_ones` if it only sums a node out of its own table.
+FACTOR = _record("source start size first_axis arity next sibling is_ones")
 #: The product of the factors that mention `node`, which is its last and slowest axis. The other
 #: axes are those of its message. A split node has several buckets, each with a `correction`.
 BUCKET = _record("node states start size first_axis arity first_factor correction is_barren")
@@ -87,7 +88,7 @@ class Task(NamedTuple):
     log_likelihood: Floats  # (n_rows,)
     oversize: Floats  # (n_rows,): the largest table of the subgroups left out, or 0
     counts: Floats  # shaped like tables
-    marginals: Floats  # (n_rows, n_states)
+    marginals: Floats  # (n_states, n_rows)
 
 
 class Work(NamedTuple):

@@ -149,9 +149,9 @@ class Sampler:
             return True
         if method == "lbp":
             self._plan(subgroup, 0)
-            task = self.quiet._replace(marginals=np.zeros((1, graph.state_starts[-1])))
+            task = self.quiet._replace(marginals=np.zeros((graph.state_starts[-1], 1)))
             is_possible = tune_proposal(graph, task, self.work, _LBP_ROUNDS, 0.8)
-            self._propose_independent(task.marginals[0])
+            self._propose_independent(task.marginals[:, 0])
             return is_possible
         self._plan(subgroup, min(self.task.max_table_size, _TABLE_PER_DRAW * n_draws))
         return tune_proposal(graph, self.quiet, self.work, _CORRECTION_ROUNDS, 1.0)

@@ -13,6 +13,7 @@ from skbn._inference.options import Options
 from skbn._learning.components import Shrinkage, standard_network, variance_floors
 from skbn._learning.density.candidate import Candidate, covariance_cost, subsample
 from skbn._learning.em import Fit, restarts, take_steps
+from skbn._learning.k_means import k_means
 from skbn._learning.training import Settings, Training
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Mixture
@@ -105,12 +106,8 @@ def _clustered(
     """Each class starts from the rows that a few rounds of k-means give it."""
     points = _coordinates(single, training)
     centres = points[_pick(training, size, rng)]
-    for _ in range(_CENTRING_ROUNDS):
-        distances = np.vecdot(centres, centres) - 2 * points @ centres.T
-        nearest = distances.round(9).argmin(axis=1)
-        weights = (nearest[:, None] == np.arange(len(centres))) * training.weights[:, None]
-        centres = weights.T @ points / np.maximum(weights.sum(axis=0), 1e-9)[:, None]
-    return update.from_weights(single, training.rows, weights)
+    members = k_means(points, training.weights, centres, _CENTRING_ROUNDS)
+    return update.from_weights(single, training.rows, members * training.weights[:, None])
 
 
 def _coordinates(single: FactorBlock, training: Training) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import cycle
+
 from skbn._learning.em import Fit
 from skbn._learning.graph.given import learn_given
 from skbn._learning.graph.parameters import GraphFit, MStep, graphs_of, mixture_of
@@ -21,7 +23,7 @@ def learn_graphs(
     """
     table = labels_as_column(training) if spec.has_target else training
     if previous is not None:
-        fit = _resume(previous, table, settings)
+        fit = _resume(previous, spec, table, settings)
     elif isinstance(spec.structure, str):
         fit = learn_structure(spec.structure, spec.constraints, table, settings)
     else:
@@ -29,10 +31,20 @@ def learn_graphs(
     return split_by_target(fit, training, settings.options) if spec.has_target else fit
 
 
-def _resume(previous: Fit, training: Training, settings: Settings) -> Fit:
+def _has_graphs(fit: Fit, spec: Spec) -> bool:
+    if isinstance(spec.structure, str):
+        return False
+    pairs = zip(graphs_of(fit.mixture), cycle(spec.structure))
+    return all(graph.layout.parents == given.layout.parents for graph, given in pairs)
+
+
+def _resume(previous: Fit, spec: Spec, training: Training, settings: Settings) -> Fit:
     """Incremental EM: iterate on the new rows, while earlier ones keep their statistics."""
-    if not isinstance(previous, GraphFit):
-        raise ValueError('partial_fit cannot continue a fit with structure="auto". Clone it first.')
+    if not (isinstance(previous, GraphFit) and _has_graphs(previous, spec)):
+        raise ValueError(
+            "partial_fit cannot continue a fit that has another structure. "
+            "To start again, call fit, or clone the estimator."
+        )
     pooled = previous.pooled + Pooled.of(training, previous.pooled.origin)
     graphs = graphs_of(previous.mixture)[: training.n_groups]
     step = MStep([graph.layout for graph in graphs], pooled, settings.alpha, previous.expectation)

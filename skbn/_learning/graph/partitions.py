@@ -11,9 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from skbn._arrays import MISSING, Floats, Ints, normalize_logs, starts_of
+from skbn._arrays import MISSING, Floats, normalize_logs, starts_of
 from skbn._learning.graph.completion import share_out
 from skbn._learning.graph.pooled import Pooled
+from skbn._learning.k_means import k_means
 from skbn._learning.training import Training
 from skbn._states import by_column, by_state, normalized, one_hot
 
@@ -49,11 +50,9 @@ def by_margins(training: Training, rng: np.random.Generator) -> Training:
     """Clusters in which the columns are independent, from k-means and from random starts."""
     width = sum(training.cardinalities) + 3 * training.rows.values.shape[1]
     sample = sample_of(training, rng, _MARGIN_CELLS // width)
-    table, size = _Table(sample), sample.n_groups
+    table = _Table(sample)
     points = table.points()
-    starts: list[Floats] = [
-        np.eye(size)[_k_means(points, sample.weights, size, rng)] for _ in range(_N_STARTS)
-    ]
+    starts = [_nearest_centres(points, sample, rng) for _ in range(_N_STARTS)]
     if sample.cardinalities:  # k-means makes little of rare states
         starts += [_few_rows_each(sample, rng) for _ in range(_N_STARTS)]
     best = _ranked(table.refit_margins, starts, sample.weights, _STEPS // 2)[0]
@@ -108,22 +107,13 @@ def _refit_correlations(points: Floats, weights: Floats) -> Floats:
     return np.array(logs).T
 
 
-def _k_means(points: Floats, weights: Floats, size: int, rng: np.random.Generator) -> Ints:
-    """Unlike scikit-learn's, this breaks ties by order, which tables of states are full of."""
+def _nearest_centres(points: Floats, sample: Training, rng: np.random.Generator) -> Floats:
     from sklearn.cluster import kmeans_plusplus
 
-    size, seed = min(size, len(points)), rng.integers(2**31)
-    centres, _ = kmeans_plusplus(points, size, sample_weight=weights, random_state=seed)
-    labels = np.full(len(points), -1)
-    for _ in range(_STEPS):
-        distances = (centres**2).sum(axis=1) - 2 * points @ centres.T
-        nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-9
-        labels, previous = nearest.argmax(axis=1), labels
-        if (labels == previous).all():
-            break
-        members = (labels == np.arange(size)[:, None]) * weights
-        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
-    return labels
+    size, seed = min(sample.n_groups, len(points)), rng.integers(2**31)
+    centres, _ = kmeans_plusplus(points, size, sample_weight=sample.weights, random_state=seed)
+    members = k_means(points, sample.weights, centres, _STEPS)
+    return np.pad(members, [(0, 0), (0, sample.n_groups - size)])
 
 
 class _Table:

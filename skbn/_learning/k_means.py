@@ -1,0 +1,21 @@
+"""k-means that breaks ties by order, unlike scikit-learn's. Tables of states are full of ties."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skbn._arrays import Floats
+
+
+def k_means(points: Floats, weights: Floats, centres: Floats, n_rounds: int) -> Floats:
+    """Each point's cluster, as ones in an array of shape (n_points, n_centres)."""
+    members = np.zeros((len(points), len(centres)))
+    for _ in range(n_rounds):
+        distances = np.vecdot(centres, centres) - 2 * points @ centres.T
+        nearest = (distances <= distances.min(axis=1, keepdims=True) + 1e-9).argmax(axis=1)
+        members, previous = np.eye(len(centres))[nearest], members
+        if (members == previous).all():
+            break
+        shares = members.T * weights
+        centres = shares @ points / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+    return members
