@@ -28,6 +28,7 @@ _STEPS_PER_ROUND = 4
 _LEAST_GAIN = 10  # times tol, for a round to be followed by another
 _TRIAL_ROUNDS = 2
 _N_TRIALS = 2
+_AUTO_ROWS, _AUTO_ROWS_PER_GROUP = 5000, 500  # to search on; parameters come from all rows
 _AUTO_COLUMNS = 1000  # a wider table takes minutes to search, and its edges fit mostly noise
 
 
@@ -54,7 +55,13 @@ def _learn_sparse(constraints: Constraints, training: Training, settings: Settin
         name, fit = "no search", learn_given((Given(layout, {}),), (), training, settings)
     else:
         sparse = replace(constraints, edge_cost=float(np.log(n_columns)))
-        name, fit = "sparse search", learn_structure("search", sparse, training, settings)
+        size = max(_AUTO_ROWS, _AUTO_ROWS_PER_GROUP * training.n_groups)
+        sample = sample_of(training, np.random.default_rng(settings.options.seed), size)
+        name, fit = "sparse search", learn_structure("search", sparse, sample, settings)
+        if len(sample) < len(training):
+            layouts = [graph.layout for graph in graphs_of(fit.mixture)]
+            step = MStep(layouts, Pooled.of(training), settings.alpha)
+            fit = step.fit(fit.mixture, training, settings)
     n_edges = tuple(len(edges_of(graph.layout)) for graph in graphs_of(fit.mixture))
     return replace(fit, choices={"structure": name, "n_edges": n_edges})
 
