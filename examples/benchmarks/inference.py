@@ -14,7 +14,7 @@ PEER_SECONDS = 1.0
 PEER_TABLE = 2**24  # pyAgrum is not asked about rows that need more, or it may exhaust the memory
 GENERATED = {
     "100 nodes, 10 states": {"n_nodes": 100, "n_states": 10, "n_neighbours": 2},
-    "50 nodes, 30 states": {"n_nodes": 50, "n_states": 30, "n_neighbours": 1.6},
+    "50 nodes, 20 states": {"n_nodes": 50, "n_states": 20, "n_neighbours": 1.2},
     "40 nodes, 4 parents": {"n_nodes": 40, "n_neighbours": 8},
     "60 nodes, 4 states, hubs": {
         "n_nodes": 60,

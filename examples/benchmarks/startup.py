@@ -4,25 +4,20 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 
 from _common import timed
 
 FLOOR = "import numba, sklearn.base"
 FIT = """
 import numpy as np, skbn
-X = np.random.default_rng(0).{draw}.astype(float)
-X[::3, 1] = np.nan
-skbn.{estimator}.fit(X, X[:, 0] > 0).{method}(X)
+X = np.random.default_rng(0).normal(size=(200, 10)).cumsum(axis=1)
+X[:, :{n_binary}] = X[:, :{n_binary}] > 0
+X[::3, 1::3] = np.nan
+skbn.{estimator}.fit(X, X[:, 0] > 0).score_samples(X)
 """
-BINARY, NORMAL = "integers(2, size=(200, 5))", "normal(size=(200, 5))"
-CASES = {
-    "a given graph, categorical": (BINARY, "BNImputer([(0, 1), (1, 2)])", "transform"),
-    "a given graph, continuous": (NORMAL, "BNImputer([(0, 1), (1, 2)])", "transform"),
-    "the default classifier, categorical": (BINARY, "BNClassifier()", "predict"),
-    "the default classifier, continuous": (NORMAL, "BNClassifier()", "predict"),
-    "the default imputer, categorical": (BINARY, "BNImputer()", "transform"),
-    "the default imputer, continuous": (NORMAL, "BNImputer()", "transform"),
-}
+KINDS = {"categorical": 10, "mixed": 5, "continuous": 0}
+ESTIMATORS = ["BNImputer([(0, 1), (1, 2)])", "BNClassifier()", "BNImputer()", "BNMixture()"]
 
 
 def seconds(code, cache, repeats):
@@ -31,9 +26,10 @@ def seconds(code, cache, repeats):
 
 
 if __name__ == "__main__":
-    for name, (draw, estimator, method) in CASES.items():
-        code = FIT.format(draw=draw, estimator=estimator, method=method)
+    print(f"Seconds for the first process, and what a later one takes beyond {FLOOR!r}")
+    for estimator, (kind, n_binary) in product(ESTIMATORS, KINDS.items()):
+        code = FIT.format(estimator=estimator, n_binary=n_binary)
         with tempfile.TemporaryDirectory() as cache:
             first, later = seconds(code, cache, 1), seconds(code, cache, 3)
             floor = seconds(FLOOR, cache, 3)
-        print(f"{name:36} first {first:4.1f} s; later {later - floor:.2f} s over {FLOOR!r}")
+        print(f"{estimator:28} {kind:12} {first:5.1f} {later - floor:5.2f}", flush=True)

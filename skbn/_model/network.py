@@ -241,7 +241,7 @@ class BayesianNetwork(LabelledNetwork):
     def _index(self) -> Callable[[tuple[int, ...]], pd.Index]:
         """pandas takes longer to build an index than a small query takes to answer."""
         names, states = list(self._numbers), self.states
-        return functools.lru_cache(128)(
+        return functools.lru_cache(4096)(
             lambda nodes: state_index([names[n] for n in nodes], states)
         )
 
