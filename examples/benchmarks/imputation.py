@@ -36,9 +36,9 @@ def times():
 def copies(name):
     """A table of base-2 logarithms, also as raw intensities and as counts drawn from them."""
     logs = tasks.load(name)[0]
-    rates = 5 * 2 ** (logs - logs.median())
-    counts = np.random.default_rng(0).poisson(rates.fillna(0))
-    return {"as it is": logs, "intensities": 2**logs, "counts": logs * 0 + counts}
+    rates, rng = (2 ** (logs - logs.median())).fillna(0), np.random.default_rng(0)
+    counts = {f"counts near {size}": logs * 0 + rng.poisson(size * rates) for size in (20, 1)}
+    return {"as it is": logs, "intensities": 2**logs, **counts}
 
 
 def skewed():
@@ -53,7 +53,7 @@ def skewed():
             posterior, truth = imputer.posterior(X), pd.Series(complete.to_numpy()[X.isna()])
             inside = truth.between(posterior["lower"], posterior["upper"])[truth.notna()]
             errors = "  ".join(f"{by} {error(complete, X, fill):.3f}" for by, fill in fills.items())
-            print(f"{name:18} {kind:12} covered {inside.mean():.1%}   {errors}")
+            print(f"{name:18} {kind:14} covered {inside.mean():.1%}   {errors}")
 
 
 def _impute_simulated(run, n_genes):

@@ -16,7 +16,7 @@ from skbn._model.mixture import Expectation, Mixture
 from skbn._states import by_column, by_state, normalized
 
 LEAST_VARIANCE = 0.01
-EM_STEPS = 8  # more would fit the columns better, but not the classes
+EM_STEPS = 6  # more would fit the columns better, but not the classes
 _STRENGTHS = np.geomspace(1, 3000, 12)
 _LEAST_ALPHA = 1e-6  # a probability of zero could be neither pooled nor refined
 _LATENT_SHRINKAGE = 0.05  # pseudo-rows for each of a component's rows

@@ -36,6 +36,11 @@ class Judge:
     unseen: list[Training]
     log_prior: Floats
 
+    def thinned(self, n_rows: int) -> Judge:
+        """A quicker judge, with about so many of the rows, evenly spread."""
+        step = max(sum(map(len, self.unseen)) // n_rows, 1)
+        return Judge([part[::step] for part in self.unseen], self.log_prior)
+
     def verdict(self, mixtures: Sequence[Mixture]) -> Verdict:
         """Judge one mixture for each fold."""
         pairs = zip(mixtures, self.unseen, strict=True)

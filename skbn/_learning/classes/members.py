@@ -24,6 +24,7 @@ from skbn._model.mixture import Mixture
 from skbn._model.warp import Warp
 
 _RIDGES = (0.0, 0.04, 0.25, 1.0, 5.0, 25.0)
+_RIDGE_ROWS = 600  # enough to compare ridges
 _EM_ROWS = 8000  # refinement sees the rest
 _MOST_STEPS = 1024
 _MOST_UPDATES = 10**8  # steps times parameters
@@ -107,16 +108,15 @@ class Trial:
         fits = [Discriminant.fit(folds.seen(f), filling.lost, shared) for f in range(len(folds))]
 
         @cache
-        def verdict(step: int) -> Verdict:
+        def mixtures(step: int) -> list[Mixture]:
             pairs = zip(fits, self.naive, strict=True)
-            return self.judge.verdict(
-                [fit.mixture(naive.mixture, _RIDGES[step]) for fit, naive in pairs]
-            )
+            return [fit.mixture(naive.mixture, _RIDGES[step]) for fit, naive in pairs]
 
-        best = _descend(lambda step: verdict(step).loss, len(_RIDGES))
+        quick = self.judge.thinned(min(self.folds.n_rows, _RIDGE_ROWS))
+        best = _descend(cache(lambda step: quick.verdict(mixtures(step)).loss), len(_RIDGES))
         tables = Networks.average([start.networks for start in self.naive]).mixture(folds.log_prior)
         mixture = Discriminant.fit(filled, filling.lost, shared).mixture(tables, _RIDGES[best])
-        return Member(mixture, verdict(best), {"ridge": _RIDGES[best]})
+        return Member(mixture, self.judge.verdict(mixtures(best)), {"ridge": _RIDGES[best]})
 
     def _refined(self, starts: Sequence[Start], to_beat: float) -> Member:
         """Refine while the held-out rows gain, and the member has a hope of being useful."""
