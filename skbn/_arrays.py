@@ -52,6 +52,11 @@ class Rows:
     def n_columns(self) -> int:
         return int(self.codes.shape[1] + self.values.shape[1])
 
+    @property
+    def n_observed(self) -> Ints:
+        """How many cells each row has."""
+        return np.asarray(self.n_columns - self.gaps().sum(axis=1))
+
     def gaps(self) -> Bools:
         """Which cells are missing: the categorical columns, then the continuous ones."""
         return np.hstack([self.codes == MISSING, np.isnan(self.values)])

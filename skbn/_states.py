@@ -38,8 +38,9 @@ def one_hot(codes: Ints, sizes: Sizes) -> Floats:
     """Ones at the observed states, of shape (n_rows, n_states)."""
     starts = starts_of(sizes)
     marks = np.zeros((len(codes), starts[-1]))
-    positions = np.arange(len(codes))[:, None] * starts[-1] + starts[:-1] + codes
-    marks.ravel()[positions[codes != MISSING]] = 1
+    positions = np.maximum(codes, 0) + starts[:-1]
+    positions += np.arange(len(codes))[:, None] * starts[-1]
+    marks.ravel()[positions] = codes != MISSING
     return marks
 
 

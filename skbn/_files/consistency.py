@@ -117,6 +117,7 @@ def _(mixture: Mixture) -> None:
 
 @check.register
 def _(model: Ensemble) -> None:
+    require(0 <= model.crowd <= _MAX_PARAMETERS, "weights")
     require(len({len(member.log_prior) for member in model.members}) == 1, "members")
     require(model.shares.shape == model.sharpness.shape == (len(model.members),), "members")
     require(_sum_to_one(model.shares, [len(model.members)]), "shares")

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skbn._arrays import Floats, Rows, log, normalize_logs
+from skbn._arrays import Floats, Ints, Rows, log, normalize_logs
 from skbn._inference.options import Options
 from skbn._model.mixture import Mixture
 from skbn._model.warp import Warp
+
+# Evidence is overcounted in proportion to this power of the cells. Saved models rely on its value.
+_REDUNDANCY = 0.8
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class Ensemble:
         The power to which each member's likelihood is raised; below 1 it is less sure.
     warp : Warp
         Takes continuous columns from the user's units to the members' scale.
+    crowd : float
+        Low powers make up for many cells that repeat each other's evidence. In a row with fewer
+        observed cells than this, the powers' sum rises towards 1.
     """
 
     members: tuple[Mixture, ...]
     shares: Floats
     sharpness: Floats
     warp: Warp = field(default_factory=Warp)
+    crowd: float = 0.0
 
     @classmethod
     def of(cls, mixture: Mixture) -> Ensemble:
@@ -55,7 +62,9 @@ class Ensemble:
 
         Only differences within a row matter. A blank row scores zero.
         """
-        return self.pool(self._member_logs(self.warp.apply(rows), options))
+        return self.pool(
+            self._member_logs(self.warp.apply(rows), options), rows.n_observed[:, None]
+        )
 
     def class_log_probabilities(self, rows: Rows, log_prior: Floats, options: Options) -> Floats:
         """log P(class | observed cells). An impossible row is -inf throughout."""
@@ -66,12 +75,22 @@ class Ensemble:
         logs = self._member_logs(self.warp.apply(rows), options)
         evidence = np.column_stack([normalize_logs(member + log_prior)[1] for member in logs])
         total = normalize_logs(evidence + log(self.shares))[1] + self.warp.log_slope(rows)
-        return log_posterior(self.pool(logs), log_prior) + total[:, None]
+        return log_posterior(self.pool(logs, rows.n_observed[:, None]), log_prior) + total[:, None]
 
-    def pool(self, logs: Floats) -> Floats:
-        """Combine log likelihoods, given member by member, as the class probabilities do."""
+    def pool(self, logs: Floats, n_cells: Ints) -> Floats:
+        """Combine log likelihoods, given member by member, as the class probabilities do.
+
+        ``n_cells`` counts the observed cells behind them, and broadcasts against one member's.
+        """
         used = self.powers > 0  # zero times -inf would be NaN
-        return np.asarray(np.einsum("m,m...->...", self.powers[used], logs[used]))
+        scores = np.einsum("m,m...->...", self.powers[used], logs[used])
+        return np.asarray(scores * self.boost(n_cells))
+
+    def boost(self, n_cells: Ints) -> Floats:
+        """What the powers are multiplied by, in rows with so many observed cells."""
+        total = min(float(self.powers.sum()), 1)
+        fullness = np.clip(n_cells, 1, max(self.crowd, 1)) / max(self.crowd, 1)
+        return np.asarray(1 / (1 - (1 - total) * (1 - fullness**_REDUNDANCY)))
 
     def _member_logs(self, warped: Rows, options: Options) -> Floats:
         return np.stack([member.group_log_likelihood(warped, options) for member in self.members])

@@ -6,6 +6,7 @@ Results have one column for each of the rows' columns: the categorical, then the
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -36,8 +37,9 @@ def feature_effects(
             _pair_logs(member, warped, called[span], rival[span], options)
             for member in model.members
         ]
+        n_cells = warped.n_observed[:, None] - (np.arange(1 + rows.n_columns) > 0)
         with np.errstate(invalid="ignore"):
-            log_odds = np.subtract(*model.pool(np.stack(logs)))
+            log_odds = np.subtract(*model.pool(np.stack(logs), n_cells))
             change = log_odds[:, :1] - log_odds[:, 1:]
         # Odds that are infinite with the cell and without it have not moved.
         effects[span] = np.where(warped.gaps(), np.nan, np.where(np.isnan(change), 0, change))
@@ -78,7 +80,7 @@ def value_of_information(
     bits = np.full((len(rows), rows.n_columns), np.nan)
     for span in _batches(len(rows), n_outcomes * n_components):
         part = rows[span]
-        before = model.class_log_probabilities(part, log_prior, options)
+        before = _Before(model.class_log_probabilities(part, log_prior, options), part.n_observed)
         forecasts = [_Forecast(member, model.warp.apply(part), options) for member in model.members]
         categorical, continuous = np.split(bits[span], [len(cardinalities)], axis=1)
         if (gaps := part.codes == MISSING).any():
@@ -86,6 +88,13 @@ def value_of_information(
         if (gaps := np.isnan(part.values)).any():
             continuous[gaps] = _continuous_bits(model, forecasts, before, np.argwhere(gaps))
     return bits
+
+
+class _Before(NamedTuple):
+    """What is known of each case before the measurement."""
+
+    logs: Floats  # of the class probabilities
+    n_cells: Ints
 
 
 class _Forecast:
@@ -122,35 +131,34 @@ class _Forecast:
             yield [(block, weights[:, span]) for block, span in spans if inside[span].any()]
 
 
-def _bits_moved(model: Ensemble, likelihoods: Floats, before: Floats) -> Floats:
+def _bits_moved(model: Ensemble, likelihoods: Floats, before: _Before) -> Floats:
     """How far each outcome would move the class probabilities.
 
-    ``likelihoods`` is P(outcome | class) by member, case, outcome and class; ``before`` holds each
-    case's log class probabilities.
+    ``likelihoods`` is P(outcome | class) by member, case, outcome and class.
     """
-    before = before[:, None, :]
-    after = log_posterior(model.pool(log(likelihoods)), before)
-    change = np.subtract(after, before, out=np.zeros_like(after), where=np.isfinite(after))
+    logs, n_cells = before.logs[:, None, :], before.n_cells[:, None, None]
+    after = log_posterior(model.pool(log(likelihoods), n_cells + 1), logs)
+    change = np.subtract(after, logs, out=np.zeros_like(after), where=np.isfinite(after))
     return np.asarray(np.maximum((np.exp(after) * change).sum(axis=-1), 0) / np.log(2))
 
 
 def _categorical_bits(
-    model: Ensemble, forecasts: list[_Forecast], before: Floats, cardinalities: tuple[int, ...]
+    model: Ensemble, forecasts: list[_Forecast], before: _Before, cardinalities: tuple[int, ...]
 ) -> Floats:
     likelihoods = np.stack([forecast.states() for forecast in forecasts])
-    chances = np.einsum("m,mrsc,rc->rs", model.shares, likelihoods, np.exp(before))
+    chances = np.einsum("m,mrsc,rc->rs", model.shares, likelihoods, np.exp(before.logs))
     bits = _bits_moved(model, likelihoods, before)
     return by_column(chances * bits, cardinalities)
 
 
 def _continuous_bits(
-    model: Ensemble, forecasts: list[_Forecast], before: Floats, gaps: Ints
+    model: Ensemble, forecasts: list[_Forecast], before: _Before, gaps: Ints
 ) -> Floats:
     """Average over values spread through each class's forecast. A warp changes no information."""
     position = np.zeros(gaps.max(axis=0) + 1, np.int64)
     position[tuple(gaps.T)] = np.arange(len(gaps))
     terms = [forecast.normals() for forecast in forecasts]
-    n_classes, count = before.shape[1], _values_per_class(before.shape[1])
+    n_classes, count = before.logs.shape[1], _values_per_class(before.logs.shape[1])
     averaged = [
         _joined(
             [
@@ -165,9 +173,9 @@ def _continuous_bits(
         np.stack([_density(normals, position, values) for normals in member], axis=-1)
         for member in terms
     ]
-    before = before[gaps[:, 0]]
+    before = _Before(before.logs[gaps[:, 0]], before.n_cells[gaps[:, 0]])
     bits = _bits_moved(model, np.stack(densities), before).reshape(len(gaps), n_classes, count)
-    return np.asarray(np.vecdot(np.exp(before), bits.mean(axis=-1)))
+    return np.asarray(np.vecdot(np.exp(before.logs), bits.mean(axis=-1)))
 
 
 def _values_per_class(n_classes: int) -> int:

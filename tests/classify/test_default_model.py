@@ -97,3 +97,13 @@ def test_replicates_are_told_from_rows_that_are_merely_calm(n_copies):
     X = (spread * rng.normal(size=(160, 60)))[subjects] + rng.normal(0, 0.1, (160, 60))
     classifier = BNClassifier(random_state=0).fit(X, subjects % 2)
     assert classifier.choices_["replicates"] == (n_copies > 1)
+
+
+def test_a_small_panel_of_a_wide_table_is_not_ignored():
+    rng = np.random.default_rng(0)
+    y, shifts = rng.random(300) < 0.25, rng.normal(0, 0.7, 1500)
+    X = pd.DataFrame(rng.normal(size=(300, 1500)) + np.outer(y, shifts))
+    classifier = BNClassifier(absent_columns="marginalize", random_state=0).fit(X[:100], y[:100])
+    panel, slopes = X.iloc[100:, :20], shifts[:20]
+    truth = expit((panel - slopes / 2) @ slopes + np.log(1 / 3))
+    assert log_loss(y[100:], classifier.predict_proba(panel)) < log_loss(y[100:], truth) + 0.1

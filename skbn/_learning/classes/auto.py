@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _MOST_OWN_COLUMNS = 1000  # over all classes, for a covariance in each
 _WORTH_BENDING = 0.98
 _MOST_COMPONENTS = 12  # in a class
 _ALL_COMPONENTS = 128
+_MANY_COLUMNS = 30  # with fewer, the rows that judge are small panels already
+_PANEL_ROWS = 400
 _SILENCING = 1e12
 _PROMISING = 1.03  # times the best loss
 
@@ -70,14 +73,14 @@ def learn_classes(training: Training, settings: Settings) -> Fit:
     members = _correlated_members(trial, completed(trial.folds.training) if bent else filling)
     _add_further_members(members, trial)
 
-    model, choices = _pooled(members, raw.judge, warps[bent])
+    model, choices = _pooled(members, trial.judge, rng)
     choices |= {
         "rows": len(training),
         "folds": len(folds),
         "replicates": len(np.unique(subjects)) < len(subjects),
         "warped": bent,
     }
-    return Fit(model, (-choices["log_loss"],), converged, choices)
+    return Fit(replace(model, warp=warps[bent]), (-choices["log_loss"],), converged, choices)
 
 
 def _scales(training: Training) -> tuple[Training, list[Warp]]:
@@ -115,21 +118,25 @@ def _add_further_members(members: dict[str, Member], plain: Trial) -> None:
     def best_loss() -> float:
         return min((member.verdict.loss for member in members.values()), default=np.inf)
 
-    per_class = n_rows / training.n_groups
+    losses = {}
     for prefix, trial in trials.items():
         independent = members[prefix + "independent"] = trial.independent(best_loss())
-        if per_class < 10 or n_rows < 2 * n_columns:
-            continue
-        size = min(_MOST_COMPONENTS, int(per_class / 4), _ALL_COMPONENTS // training.n_groups)
-        latent = members[prefix + "latent"] = trial.latent(max(size, 2), best_loss())
-        # Trees cost more, so they wait for a sign that the columns depend on each other.
-        to_beat = min(independent.verdict.loss, _PROMISING * best_loss())
-        if latent.verdict.loss < to_beat and not trial.folds.training.rows.values.size:
-            members[prefix + "trees"] = trial.trees()
+        losses[prefix] = independent.verdict.loss
+    per_class = n_rows / training.n_groups
+    if per_class < 10 or n_rows < 2 * n_columns:
+        return
+    size = min(_MOST_COMPONENTS, int(per_class / 4), _ALL_COMPONENTS // training.n_groups)
+    for prefix, trial in trials.items():
+        if losses[prefix] <= _PROMISING * losses[""]:  # bins must earn their cost
+            latent = members[prefix + "latent"] = trial.latent(max(size, 2), best_loss())
+            # Trees cost more, so they wait for a sign that the columns depend on each other.
+            to_beat = min(losses[prefix], _PROMISING * best_loss())
+            if latent.verdict.loss < to_beat and not trial.folds.training.rows.values.size:
+                members[prefix + "trees"] = trial.trees()
 
 
 def _pooled(
-    members: dict[str, Member], judge: Judge, warp: Warp
+    members: dict[str, Member], judge: Judge, rng: np.random.Generator
 ) -> tuple[Ensemble, dict[str, Any]]:
     verdicts = [member.verdict for member in members.values()]
     weights, loss = judge.pool(verdicts)
@@ -140,7 +147,12 @@ def _pooled(
         | member.choices
         for (name, member), share, power in zip(members.items(), shares, sharpness, strict=True)
     }
-    kept = shares > 0
-    mixtures = tuple(m.mixture for m, keep in zip(members.values(), kept, strict=True) if keep)
-    model = Ensemble(mixtures, shares[kept], sharpness[kept], warp)
-    return model, {"members": tried, "log_loss": loss}
+    kept = list(compress(members.values(), shares))
+    model = Ensemble(
+        tuple(each.mixture for each in kept), shares[shares > 0], sharpness[shares > 0]
+    )
+    if judge.unseen[0].rows.n_columns >= _MANY_COLUMNS:
+        by_fold = zip(*(each.by_fold for each in kept), strict=True)
+        models = [replace(model, members=mixtures) for mixtures in by_fold]
+        model = replace(model, crowd=judge.thinned(_PANEL_ROWS).best_crowd(models, rng))
+    return model, {"members": tried, "log_loss": loss, "crowd": model.crowd}

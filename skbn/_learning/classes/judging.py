@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from skbn._arrays import Floats, Ints, normalize_logs
+from skbn._arrays import Floats, Ints, Rows, normalize_logs
 from skbn._inference.options import Options
+from skbn._learning.classes.sampling import as_panels
 from skbn._learning.training import Training
+from skbn._model.ensemble import Ensemble
 from skbn._model.mixture import Mixture
 
 # In nats of held-out loss, these decide only where the rows say little.
 _PULL_TO_BAYES = 0.1
 _PULL_TO_EQUAL_SHARES = 4.0
+_LEAST_GAIN = 0.01
 _DOUBTED_LABELS = 0.5  # as if so many labels were wrong, so that no result breeds certainty
 _LEAST_SHARE = 0.05
+_N_CROWDS, _LARGEST_CROWD = 24, 0.7  # of the columns, about what the judging rows have
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,17 @@ class Judge:
         if not useful.all():
             weights[useful], weights[~useful] = self._best_weights(scores[..., useful]), 0
         return weights, float(self._loss(scores @ weights)[0] / max(self._weights.sum(), 1))
+
+    def best_crowd(self, by_fold: Sequence[Ensemble], rng: np.random.Generator) -> float:
+        """The ``Ensemble.crowd`` that serves best, on these rows cut down to small panels."""
+        panels = [as_panels(part.rows, rng) for part in self.unseen]
+        pairs = zip(by_fold, panels, strict=True)
+        scores = np.vstack([model.class_scores(rows, Options()) for model, rows in pairs])
+        n_cells = Rows.concatenate(panels).n_observed[:, None]
+        crowds = np.geomspace(1, panels[0].n_columns * _LARGEST_CROWD, _N_CROWDS).tolist()
+        boosts = (replace(by_fold[0], crowd=crowd).boost(n_cells) for crowd in crowds)
+        losses = np.array([self._loss(scores * boost)[0] for boost in boosts])
+        return float(crowds[np.argmax(losses <= losses.min() + _LEAST_GAIN)])
 
     @cached_property
     def _labels(self) -> Ints:

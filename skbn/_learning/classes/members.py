@@ -37,6 +37,7 @@ class Member:
     """The folds' networks made one mixture, how they did, and what was chosen for them."""
 
     mixture: Mixture
+    by_fold: Sequence[Mixture]
     verdict: Verdict
     choices: dict[str, Any]
 
@@ -97,8 +98,9 @@ class Trial:
         """One tree for each class. The columns must all be categorical, or binned."""
         folds, naive = self.folds, [start.networks for start in self.naive]
         fit = partial(fit_trees, log_prior=folds.log_prior, settings=self.settings)
-        verdict = self.judge.verdict([fit(folds.seen(f), each) for f, each in enumerate(naive)])
-        return Member(self._unbinned(fit(folds.training, Networks.average(naive))), verdict, {})
+        by_fold = [fit(folds.seen(fold), each) for fold, each in enumerate(naive)]
+        whole = fit(folds.training, Networks.average(naive))
+        return self._member(whole, by_fold, self.judge.verdict(by_fold))
 
     def correlated(self, filling: Filling, shared: bool) -> Member:
         """One network for each class, with hidden factors behind the continuous columns."""
@@ -116,7 +118,8 @@ class Trial:
         best = _descend(cache(lambda step: quick.verdict(mixtures(step)).loss), len(_RIDGES))
         tables = Networks.average([start.networks for start in self.naive]).mixture(folds.log_prior)
         mixture = Discriminant.fit(filled, filling.lost, shared).mixture(tables, _RIDGES[best])
-        return Member(mixture, self.judge.verdict(mixtures(best)), {"ridge": _RIDGES[best]})
+        by_fold = mixtures(best)
+        return self._member(mixture, by_fold, self.judge.verdict(by_fold), ridge=_RIDGES[best])
 
     def _refined(self, starts: Sequence[Start], to_beat: float) -> Member:
         """Refine while the held-out rows gain, and the member has a hope of being useful."""
@@ -133,9 +136,17 @@ class Trial:
             hopeless = verdict.loss - 3 * gain > _HOPELESS * to_beat
             if gain < _LEAST_GAIN * (verdict.loss + 0.1) or hopeless or 2 * steps > most:
                 break
-        choices = {"components": best[0].n_components, "steps": best_steps}
-        mixture = Networks.average(best).mixture(self.folds.log_prior)
-        return Member(self._unbinned(mixture), verdict, choices)
+        whole, *by_fold = (
+            fit.mixture(self.folds.log_prior) for fit in (Networks.average(best), *best)
+        )
+        return self._member(
+            whole, by_fold, verdict, components=best[0].n_components, steps=best_steps
+        )
+
+    def _member(
+        self, whole: Mixture, by_fold: list[Mixture], verdict: Verdict, **choices: Any
+    ) -> Member:
+        return Member(self._unbinned(whole), list(map(self._unbinned, by_fold)), verdict, choices)
 
     def _unbinned(self, mixture: Mixture) -> Mixture:
         """The mixture for rows that are not binned yet."""
