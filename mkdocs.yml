@@ -1,9 +1,7 @@
 site_name: skbn
 site_description: Bayesian-network classifiers, imputers and mixtures for tables with gaps
-strict: true
 
 theme:
-  name: material
   font: false
   features:
     - content.code.copy
