@@ -23,6 +23,7 @@ import skbn
 from skbn import BNImputer, BNMixture
 
 FIT_ROWS = 20_000
+PATIENCE = 20_000  # milliseconds; a slower method is timed on one kind of table only
 MODELS = ["BNClassifier", "BNImputer", "BNMixture", "BayesianNetwork"]
 BY_ROW = ["predict_proba", "transform", "score_samples"]
 BY_CELL = ["explain", "value_of_information", "sample", "posterior"]
@@ -102,7 +103,11 @@ def lines(shape, arguments):
         by_kind = [calls(model, arguments.structure, shape, table, y) for table in tables]
         for alike in zip(*by_kind, strict=True):
             method, n_rows, _ = alike[0]
-            times = "".join(f"{milliseconds(call):11,.1f}" for _, _, call in alike)
+            times = ""
+            for _, _, call in alike:
+                times += f"{(spent := milliseconds(call)):11,.1f}"
+                if spent > PATIENCE and method != "fit":
+                    break
             yield f"{model + '.' + method:38}{n_rows:10,}{times}"
 
 

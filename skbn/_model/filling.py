@@ -85,7 +85,8 @@ class Filler:
         index, real = np.empty(0, np.int64), np.empty(0)
         values = [ValueGaps(index, index, real, real, real, real)]
         states = [StateGaps(index, index, index, real)]
-        for _, (value_gaps, state_gaps) in self._map(partial(self._describe, level), rows):
+        describe = partial(self._describe, level)
+        for _, (value_gaps, state_gaps) in self._map(describe, rows, rows.values.shape[1]):
             values += value_gaps
             states += state_gaps
         return (
@@ -94,11 +95,11 @@ class Filler:
         )
 
     def _map(
-        self, ask: Callable[[GapPosterior, Ints], Result], rows: Rows
+        self, ask: Callable[[GapPosterior, Ints], Result], rows: Rows, n_described: int = 0
     ) -> zip[tuple[Ints, Result]]:
         """The answers for chunks of the rows that have gaps, each with its rows' positions."""
         incomplete = np.flatnonzero(rows.gaps().any(axis=1))
-        spans = row_chunks(self.model, len(incomplete), self.cardinalities, rows.values.shape[1])
+        spans = row_chunks(self.model, len(incomplete), self.cardinalities, n_described)
         positions = [incomplete[span] for span in spans if len(incomplete)]
         parts = [(rows[part], part) for part in positions]
         answers = self.workers.map(partial(self._answer, ask), parts, "Filling")

@@ -47,11 +47,14 @@ def _mixture_quantiles(terms: Normals, gap: Ints, n_gaps: int, probability: floa
 
 
 def row_chunks(
-    model: Ensemble, n_rows: int, cardinalities: tuple[int, ...], n_continuous: int
+    model: Ensemble, n_rows: int, cardinalities: tuple[int, ...], n_described: int
 ) -> list[slice]:
-    """Slices of rows whose posteriors take little memory."""
+    """Slices of rows whose posteriors take little memory.
+
+    ``n_described`` counts the continuous columns of which more than a mean or a draw is asked.
+    """
     n_components = sum(len(member.groups) for member in model.members)
-    return chunks(n_rows, sum(cardinalities) + n_components * (1 + n_continuous) // 8)
+    return chunks(n_rows, sum(cardinalities) + n_components * (1 + n_described) // 8)
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ class BayesianNetwork(LabelledNetwork):
         spans = list(pairwise(starts_of(widths).tolist()))
         with self._codec.read(X, "expected") as reading:
             tables, done = [np.empty((width, len(reading))) for width in widths], 0
-            for log_likelihood, part in self._map(_marginals, reading, inference):
+            for log_likelihood, part in self._map(_marginals, reading, inference, sum(widths)):
                 if np.isneginf(log_likelihood).any():
                     row = reading.table.index[done + log_likelihood.argmin()]
                     raise ValueError(f"Row {row} has probability zero, so it has no posterior.")
@@ -233,9 +233,10 @@ class BayesianNetwork(LabelledNetwork):
         function: Callable[[GraphBlock, Options, Chunk], Result],
         reading: Reading,
         inference: Inference,
+        row_size: int = 0,
     ) -> Iterator[Result]:
         options, workers = _settings(inference)
-        return workers.map(partial(function, self.block, options), reading.chunks(), "Rows")
+        return workers.map(partial(function, self.block, options), reading.chunks(row_size), "Rows")
 
     @cached_property
     def _index(self) -> Callable[[tuple[int, ...]], pd.Index]:
