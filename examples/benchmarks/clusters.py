@@ -1,5 +1,7 @@
 """BNMixture on the pan-cancer table, and on clusters that differ only in their dependences."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from _common import run_parts, scorecard, timed
@@ -49,9 +51,9 @@ def pancancer():
     tasks, peers = scorecard("tasks"), scorecard("peers")
     X, _ = tasks.load("pancancer")
     train, test = train_test_split(X, test_size=1 / 3, random_state=0)
-    for structure in ("auto", "naive"):
-        mixture = BNMixture(N_CLUSTERS, structure=structure, random_state=0).fit(train)
-        print(f"pancancer, {structure:5}  held-out log likelihood {mixture.score(test):.3f}")
+    for seed, structure in product(range(3), ("auto", "naive")):
+        mixture = BNMixture(N_CLUSTERS, structure=structure, random_state=seed).fit(train)
+        print(f"seed {seed}, {structure:5}  held-out log likelihood {mixture.score(test):.3f}")
     seconds, _ = timed(lambda: BNMixture(N_CLUSTERS, random_state=0).fit(X))
 
     def boost():

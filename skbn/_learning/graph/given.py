@@ -42,11 +42,12 @@ def _attempt(
 ) -> Fit:
     """Follow several random starts a short way, on a sample, and the best of them to the end."""
     rng = np.random.default_rng(settings.options.seed)
+    # First, so that one seed gives every structure the same first guess.
+    guesses = [by_margins(training, rng)] if is_unlabelled(training) else []
     sample, start = sample_of(training, rng), partial(_start, step, graphs, hidden, rng)
-    if is_unlabelled(training):
-        guesses = [by_margins(training, rng)]
+    if guesses:
         if any(any(graph.layout.parents) for graph in graphs):
-            guesses += by_correlations(sample, rng, _MAX_TRIALS - 1)
+            guesses += by_correlations(sample, rng, 1)
         starts = [step.once(rows, settings, start()) for rows in guesses]
     else:
         cells = len(sample) * len(graphs[0].layout.parents)

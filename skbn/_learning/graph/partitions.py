@@ -26,9 +26,10 @@ _N_STARTS = 3
 _STEPS = 40
 _LEAST_GAIN = 1e-4
 _PRIOR_ROWS = 2.0
-_CORRELATION_SHRINKAGE = 0.5  # with less, clusters collapse onto the states of a few columns
+# With too little, clusters collapse onto the states of a few columns; with too much, they blur.
+_CORRELATION_SHRINKAGES = (0.3, 0.2, 0.5)
 _CORRELATION_WORK = 2**28  # rows times dimensions squared times clusters, over all starts
-_CORRELATION_STARTS = 8
+_CORRELATION_STARTS = 24
 
 #: Fits clusters to weighted shares of the rows, and returns log P(row, cluster).
 Refit = Callable[[Floats], Floats]
@@ -60,7 +61,10 @@ def by_margins(training: Training, rng: np.random.Generator) -> Training:
 
 
 def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> list[Training]:
-    """The best few clusterings with equal means and variances. None for a tiny or wide table."""
+    """The best few clusterings with equal means and variances, for each shrinkage.
+
+    None for a tiny or wide table.
+    """
     width = sum(sample.cardinalities) - len(sample.cardinalities) + sample.rows.values.shape[1]
     work = len(sample) * width**2 * sample.n_groups
     if width < 2 or sample.weights.sum() < _SEED_ROWS * sample.n_groups or work > _CORRELATION_WORK:
@@ -69,8 +73,12 @@ def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> l
     points /= np.sqrt(np.maximum(np.average(points**2, axis=0, weights=sample.weights), 1e-12))
     n_starts = min(_CORRELATION_WORK // (8 * work) + 1, _CORRELATION_STARTS)
     starts = [_few_rows_each(sample, rng) for _ in range(n_starts)]
-    ranked = _ranked(partial(_refit_correlations, points), starts, sample.weights, _STEPS)
-    return [share_out(sample, shares) for shares in ranked[:count]]
+    guesses = []
+    for first, shrinkage in enumerate(_CORRELATION_SHRINKAGES):
+        refit = partial(_refit_correlations, points, shrinkage)
+        own = starts[first :: len(_CORRELATION_SHRINKAGES)]
+        guesses += _ranked(refit, own, sample.weights, _STEPS)[:count]
+    return [share_out(sample, shares) for shares in guesses]
 
 
 def _few_rows_each(sample: Training, rng: np.random.Generator) -> Floats:
@@ -95,13 +103,13 @@ def _ranked(refit: Refit, starts: list[Floats], weights: Floats, n_steps: int) -
     return [results[score] for score in sorted(results, reverse=True)]
 
 
-def _refit_correlations(points: Floats, weights: Floats) -> Floats:
+def _refit_correlations(points: Floats, shrinkage: float, weights: Floats) -> Floats:
     identity, logs = np.eye(points.shape[1]), []
     for members in weights.T:
         products = (points.T * members) @ points + identity
         deviations = np.sqrt(products.diagonal())
         correlations = products / np.outer(deviations, deviations)
-        correlations += _CORRELATION_SHRINKAGE * (identity - correlations)
+        correlations += shrinkage * (identity - correlations)
         distances = np.einsum("ij,ij->i", points @ np.linalg.inv(correlations), points)
         logs.append(-(distances + np.linalg.slogdet(correlations)[1]) / 2)
     return np.array(logs).T

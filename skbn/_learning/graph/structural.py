@@ -29,6 +29,7 @@ _LEAST_GAIN = 10  # times tol, for a round to be followed by another
 _TRIAL_ROUNDS = 2
 _N_TRIALS = 2
 _AUTO_ROWS, _AUTO_ROWS_PER_GROUP = 5000, 500  # to search on; parameters come from all rows
+_AUTO_COST = 1.5  # an edge's prior odds are the number of columns to minus this power
 _AUTO_COLUMNS = 1000  # a wider table takes minutes to search, and its edges fit mostly noise
 
 
@@ -45,7 +46,7 @@ def learn_structure(
 
 
 def _learn_sparse(constraints: Constraints, training: Training, settings: Settings) -> Fit:
-    """A search whose prior expects about one parent for each node.
+    """A search whose prior expects few edges.
 
     Without that, the best of many candidate parents would often be one that only chance favours.
     """
@@ -54,7 +55,7 @@ def _learn_sparse(constraints: Constraints, training: Training, settings: Settin
         layout = layout_of(constraints.required, training.cardinalities, n_columns)
         name, fit = "no search", learn_given((Given(layout, {}),), (), training, settings)
     else:
-        sparse = replace(constraints, edge_cost=float(np.log(n_columns)))
+        sparse = replace(constraints, edge_cost=_AUTO_COST * float(np.log(n_columns)))
         size = max(_AUTO_ROWS, _AUTO_ROWS_PER_GROUP * training.n_groups)
         sample = sample_of(training, np.random.default_rng(settings.options.seed), size)
         name, fit = "sparse search", learn_structure("search", sparse, sample, settings)
