@@ -16,6 +16,7 @@ from joblib.parallel import get_active_backend
 Result = TypeVar("Result")
 
 _CHUNK_CELLS = 2**19
+_BATCH_CELLS = 2**21
 _MAX_CHUNK_ROWS = 2**13
 _MIN_CHUNK_ROWS = 64
 _TASKS_PER_THREAD = 4  # in flight on a cluster
@@ -25,6 +26,15 @@ def chunks(n_rows: int, row_size: int) -> list[slice]:
     """Slices of rows that bound memory. They never depend on n_jobs, so neither does any sum."""
     size = min(max(_CHUNK_CELLS // max(row_size, 1), _MIN_CHUNK_ROWS), _MAX_CHUNK_ROWS)
     return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+
+
+def batches(size: int, length: int) -> list[slice]:
+    """Slices of ``range(size)`` that make blocks of bounded area with another side this long.
+
+    Unlike a chunk, a batch may be a single item, however long that is.
+    """
+    step = max(_BATCH_CELLS // max(length, 1), 1)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
 @dataclass(frozen=True)

@@ -48,14 +48,10 @@ class Fitted:
         return len(self.fit.mixture.log_prior)
 
     @cached_property
-    def n_networks(self) -> int:
-        return sum(len(member.groups) for member in self.fit.model.members)
-
-    @cached_property
     def row_size(self) -> int:
         """About how many numbers it takes to predict one row, besides its cells."""
         # Each network costs some Python for each chunk, so many networks get more room.
-        return max(self.n_networks // 4, sum(self.codec.cardinalities))
+        return max(self.fit.model.n_networks // 4, sum(self.codec.cardinalities))
 
     @cached_property
     def has_names(self) -> bool:
@@ -67,7 +63,7 @@ class Fitted:
         """Each group's network, if the model is just that, in the user's units."""
         model, mixture = self.fit.model, self.fit.mixture
         is_binned = any(isinstance(block, BinnedBlock) for block in mixture.blocks)
-        if self.n_networks > self.n_groups or model.warp.origin.size or is_binned:
+        if model.n_networks > self.n_groups or model.warp.origin.size or is_binned:
             return None
         networks = [network for block in mixture.blocks for network in self._networks_of(block)]
         return [networks[component] for component in np.argsort(mixture.groups)]

@@ -53,6 +53,10 @@ class Ensemble:
         return pooled.reshape(logs.shape[1:]) + self.warp.log_slope(rows)[:, None]
 
     @property
+    def n_networks(self) -> int:
+        return sum(len(member.groups) for member in self.members)
+
+    @property
     def powers(self) -> Floats:
         """The exponent of each member's likelihood in the class probabilities."""
         return self.shares * self.sharpness

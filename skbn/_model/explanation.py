@@ -15,9 +15,9 @@ from skbn._arrays import MISSING, Floats, Ints, Normals, Rows, log, log_normal, 
 from skbn._inference.options import Options
 from skbn._model.ensemble import Ensemble, log_posterior
 from skbn._model.mixture import Mixture
+from skbn._parallel import batches
 from skbn._states import by_column
 
-_BATCH_CELLS = 2**21
 _N_VALUES = 512  # tried for a continuous gap, over all classes
 _FEWEST_VALUES = 8
 
@@ -31,7 +31,7 @@ def feature_effects(
     """
     effects = np.empty((len(rows), rows.n_columns))
     n_components = max(block.n_components for member in model.members for block in member.blocks)
-    for span in _batches(len(rows), rows.n_columns * n_components):
+    for span in batches(len(rows), rows.n_columns * n_components):
         warped = model.warp.apply(rows[span])
         logs = [
             _pair_logs(member, warped, called[span], rival[span], options)
@@ -44,11 +44,6 @@ def feature_effects(
         # Odds that are infinite with the cell and without it have not moved.
         effects[span] = np.where(warped.gaps(), np.nan, np.where(np.isnan(change), 0, change))
     return effects
-
-
-def _batches(n_rows: int, row_size: int) -> list[slice]:
-    step = max(_BATCH_CELLS // max(row_size, 1), 1)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def _pair_logs(mixture: Mixture, rows: Rows, called: Ints, rival: Ints, options: Options) -> Floats:
@@ -76,9 +71,8 @@ def value_of_information(
     """
     n_values = len(log_prior) * _values_per_class(len(log_prior))
     n_outcomes = sum(cardinalities) + rows.values.shape[1] * n_values
-    n_components = sum(len(member.groups) for member in model.members)
     bits = np.full((len(rows), rows.n_columns), np.nan)
-    for span in _batches(len(rows), n_outcomes * n_components):
+    for span in batches(len(rows), n_outcomes * model.n_networks):
         part = rows[span]
         before = _Before(model.class_log_probabilities(part, log_prior, options), part.n_observed)
         forecasts = [_Forecast(member, model.warp.apply(part), options) for member in model.members]

@@ -49,11 +49,14 @@ class FactorBelief:
         block, (codes, values) = self.block, (self.rows.codes, self.rows.values)
         entries = starts_of(block.sizes)[:-1] + codes
         states = block.log_probabilities.T[entries].mT * (codes != MISSING)[:, None]
-        densities = [
-            covariance.given_the_rest(values[:, None] - block.means[span], Patterns.of(self._gaps))
-            for covariance, span in (block.covariances if block.rank else [])
-        ] or [log_normal(values[:, None] - block.means, block.noise)]
-        cells = np.where(self._gaps[:, None], 0, np.concatenate(densities, axis=1))
+        residuals = values[:, None] - block.means
+        if block.rank:
+            patterns, pairs = Patterns.of(self._gaps), block.covariances
+            parts = [each.given_the_rest(residuals[:, span], patterns) for each, span in pairs]
+            densities: Floats = np.concatenate(parts, axis=1)
+        else:
+            densities = log_normal(residuals, block.noise)
+        cells = np.where(self._gaps[:, None], 0, densities)
         return np.asarray(self.log_likelihood[:, :, None] - np.dstack([states, cells]))
 
     def statistics(self, weights: Floats) -> Statistics:

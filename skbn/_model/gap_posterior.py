@@ -53,8 +53,7 @@ def row_chunks(
 
     ``n_described`` counts the continuous columns of which more than a mean or a draw is asked.
     """
-    n_components = sum(len(member.groups) for member in model.members)
-    return chunks(n_rows, sum(cardinalities) + n_components * (1 + n_described) // 8)
+    return chunks(n_rows, sum(cardinalities) + model.n_networks * (1 + n_described) // 8)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from sklearn.metrics import mutual_info_score
 
 from skbn import BNClassifier, BNImputer, BNMixture
-from skbn._learning.graph import pairs, search, tree
+from skbn._learning.graph import search, tree
 
 SKELETON = {frozenset(edge) for edge in ["ab", "ax", "xy", "yz", "wz"]}
 
@@ -36,7 +36,7 @@ def tangled(n_rows, n_columns, seed):
 
 @pytest.mark.parametrize("kind", ["categorical", "continuous"])
 def test_tree_is_the_maximum_spanning_tree(kind, monkeypatch):
-    monkeypatch.setattr(pairs, "_BLOCK_CELLS", 300)
+    monkeypatch.setattr("skbn._parallel._BATCH_CELLS", 300)
     X, information = tangled(500, 12, 0), mutual_info_score
     if kind == "continuous":
         X = X + np.random.default_rng(0).normal(size=X.shape)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from skbn._arrays import Array, Floats
+from skbn._arrays import Array, Floats, runs
 from skbn._inference.discrete.engine import survey, work_for
 from skbn._inference.discrete.gibbs import gibbs_marginals
 from skbn._inference.discrete.proposals import draw_weighted, plan_proposal, tally, tune_proposal
@@ -164,7 +164,6 @@ class Sampler:
         whole["first_factor"] = first_factor
         buckets = self.work.buckets[: self.work.usage["buckets"][0]]
         states = buckets["states"]
-        within = np.arange(states.sum()) - np.repeat(np.cumsum(states) - states, states)
-        beliefs = marginals[np.repeat(self.graph.state_starts[buckets["node"]], states) + within]
+        beliefs = marginals[runs(self.graph.state_starts[buckets["node"]], states)]
         floor = _UNIFORM_SHARE / np.repeat(states, states)
-        self.work.memory[np.repeat(buckets["start"], states) + within] = beliefs + floor
+        self.work.memory[runs(buckets["start"], states)] = beliefs + floor

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from skbn._arrays import Floats
@@ -9,6 +11,7 @@ from skbn._inference.layout import Layout
 from skbn._learning.classes.networks import Networks
 from skbn._learning.em import take_steps
 from skbn._learning.graph.constraints import Constraints
+from skbn._learning.graph.parameters import mixture_of
 from skbn._learning.graph.tree import learn_tree
 from skbn._learning.training import Settings, Training
 from skbn._model.graph_block import GraphBlock
@@ -28,7 +31,7 @@ def fit_trees(
     priors = list(map(Layout.tiled, layouts, _STRENGTH * naive.probabilities[:, 0]))
 
     def mixture(counts: list[Floats]) -> Mixture:
-        return Mixture(tuple(map(_network, layouts, counts)), groups, 0.0 * groups, log_prior)
+        return replace(mixture_of(list(map(_network, layouts, counts))), log_prior=log_prior)
 
     def update(_: Mixture, found: Expectation) -> tuple[Mixture, float]:
         pairs = zip(priors, found.statistics, strict=True)

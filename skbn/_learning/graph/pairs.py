@@ -9,9 +9,8 @@ import numpy as np
 from skbn._arrays import Array, Floats, Ints, starts_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.training import Training
+from skbn._parallel import batches
 from skbn._states import by_column, one_hot
-
-_BLOCK_CELLS = 2**21
 
 
 def strongest_pairs(training: Training, n_partners: int) -> tuple[Ints, Floats]:
@@ -30,12 +29,6 @@ def strongest_pairs(training: Training, n_partners: int) -> tuple[Ints, Floats]:
             pairs.append(np.column_stack([parents.ravel(), np.repeat(children, kept)]))
             gains.append(np.take_along_axis(block, parents, axis=1).ravel())
     return np.vstack([np.zeros((0, 2), np.int64), *pairs]), np.concatenate([[], *gains])
-
-
-def _spans(size: int, length: int) -> list[slice]:
-    """Slices of ``range(size)`` that make blocks of bounded area with another side this long."""
-    step = max(_BLOCK_CELLS // max(length, 1), 1)
-    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
 def _x_log_x(values: Floats) -> Floats:
@@ -63,14 +56,14 @@ class _Pairs:
         """The first child of each block, and its gains: children by possible parents."""
         n_categorical, n_continuous = len(self.cardinalities), self.powers[0].shape[1]
         n_states = self.n_states
-        for span in _spans(n_categorical, n_states * self.cardinalities.max(initial=0)):
+        for span in batches(n_categorical, n_states * self.cardinalities.max(initial=0)):
             yield span.start, self._among_categorical(span)
-        for span in _spans(n_continuous, max(n_states + n_continuous, len(self.weights) // 64)):
+        for span in batches(n_continuous, max(n_states + n_continuous, len(self.weights) // 64)):
             gains = np.hstack([self._from_categorical(span), self._among_continuous(span)])
             yield n_categorical + span.start, gains
 
     def _indicators(self) -> Iterator[tuple[slice, Floats]]:
-        for rows in _spans(len(self.weights), self.n_states):
+        for rows in batches(len(self.weights), self.n_states):
             yield rows, one_hot(self.codes[rows], self.cardinalities)
 
     def _by_column(self, by_state: Floats) -> Floats:
