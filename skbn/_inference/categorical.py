@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from skbn._arrays import Array, Floats, Normals, Rows, log
+from skbn._inference.circuit.solver import solve_by_circuit
 from skbn._inference.discrete import engine
 from skbn._inference.discrete.drawing import draw_forward
 from skbn._inference.discrete.records import AXIS, DRAW, MAXIMIZE, Graph, Potentials, Task
@@ -73,7 +74,8 @@ class CategoricalSolver:
     ) -> Answer:
         """The answer, whose counts go on with the weighted posteriors of the potentials."""
         graph, potentials, task = self.pose(codes, options, question, potentials, logs)
-        engine.solve_exactly(graph, potentials, task)
+        if len(task.tables) > len(self.tables) or not solve_by_circuit(self.layout, task):
+            engine.solve_exactly(graph, potentials, task)
         precision = Precision.exact(len(codes))
         if task.oversize.any():
             if options.method in EXACT_METHODS or question.goal == MAXIMIZE:

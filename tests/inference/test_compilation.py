@@ -66,6 +66,7 @@ def every_kernel():
     found = [network.log_probability(X)]
     for options in [{"max_table_size": 4}, {"method": "gibbs"}, {"method": "lbp"}]:
         found.append(network.log_probability(X[:2], n_samples=20, random_state=0, **options))
+    found += network.marginals(X.iloc[np.arange(600) % 40, :8]).values()  # by the circuit
     mixed = X.iloc[:, :3].assign(a=rng.normal(size=40), b=rng.normal(size=40))
     mixed = mixed.assign(b=mixed["b"] + 2 * mixed["a"]).mask(rng.random(mixed.shape) < 0.2)
     for structure in ("search", [("x0", "a"), ("a", "b")], "auto"):
