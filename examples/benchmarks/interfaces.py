@@ -24,9 +24,10 @@ from skbn import BNImputer, BNMixture
 
 FIT_ROWS = 20_000
 PATIENCE = 20_000  # milliseconds; a slower method is timed on one kind of table only
-MODELS = ["BNClassifier", "BNImputer", "BNMixture", "BayesianNetwork"]
-BY_ROW = ["predict_proba", "transform", "score_samples"]
+MODELS = ["BNClassifier", "BNImputer", "BNMixture", "PanelSelector", "BayesianNetwork"]
+BY_ROW = ["predict_proba", "call", "transform", "score_samples"]
 BY_CELL = ["explain", "value_of_information", "sample", "posterior"]
+BY_TABLE = ["align", "report", "coverage"]
 
 
 class Shape(NamedTuple):
@@ -70,6 +71,15 @@ def estimator_calls(estimator, shape, X, y):
         size = shape.n_asked if method in BY_ROW else shape.n_detailed
         if (type(estimator), method) != (BNMixture, "sample"):  # it takes no table
             yield method, size, partial(getattr(estimator, method), X[:size])
+    for method in filter(partial(hasattr, estimator), BY_TABLE):
+        yield method, few, partial(getattr(estimator, method), X[:few])
+
+
+def selector_calls(shape, X, y):
+    few, selector = min(shape.n_rows, FIT_ROWS), skbn.PanelSelector(random_state=0)
+    size = min(20, X.shape[1] // 2)
+    yield "fit", few, partial(selector.set_params(n_features_to_select=size).fit, X[:few], y[:few])
+    yield "transform", shape.n_asked, partial(selector.transform, X[: shape.n_asked])
 
 
 def network_calls(shape, X):
@@ -86,6 +96,8 @@ def network_calls(shape, X):
 def calls(model, structure, shape, X, y):
     if model == "BayesianNetwork":
         return network_calls(shape, X)
+    if model == "PanelSelector":
+        return selector_calls(shape, X, y)
     estimator = getattr(skbn, model)(structure=structure, random_state=0)
     return estimator_calls(estimator, shape, X, y)
 

@@ -17,7 +17,8 @@ from skbn._model.mixture import Mixture
 
 #: No component rests on fewer patients, so that none can be read as one patient's row.
 FEWEST_SUBJECTS = 5
-_LEADERS_WORK = 4
+# What a leading family gets on top. On a long table more would gain little, and slow every fill.
+_LEADERS_SHARE, _MOST_LEADERS_WORK = 3, 1.5e9
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Workspace:
         """What the next size may spend: more, if a family grows that has just taken the lead."""
         losses = list(self.losses.values())
         is_leading = is_growing and losses[-1] < min(losses[:-1], default=np.inf)
-        return self.budget.work * (_LEADERS_WORK if is_leading else 1)
+        extra = min(_LEADERS_SHARE * self.budget.work, _MOST_LEADERS_WORK)
+        return self.budget.work + is_leading * extra
 
     def rng(self) -> np.random.Generator:
         """A new generator, so that what a family draws never depends on what ran before it."""
