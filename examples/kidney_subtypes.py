@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from skbn import BNClassifier
+from skbn import BNClassifier, edge_confidence
 from skbn.datasets import fetch_kidney_cancer
 from skbn.plot import plot_explanation, plot_networks
 
@@ -30,18 +30,11 @@ PAPER_ON_KOREA = {
 PAPER_ON_TCGA = {("paper", "all genes, as reported"): {"accuracy": 0.83}}
 
 
-def string_prior(genes, interactions):
-    """As in the paper, an edge is half as likely a priori unless STRING links its genes."""
-    linked = {frozenset(pair) for pair in interactions[["gene_a", "gene_b"]].to_numpy()}
-    return {(a, b): 0.5 for a in genes for b in genes if a != b and {a, b} not in linked}
-
-
-def make_classifiers(genes, interactions, class_prior):
-    """The models, which were fixed without a look at the Korean patients."""
+def make_classifiers(interactions, class_prior):
+    """The models, which were chosen without a look at the Korean patients."""
     shared = {"class_prior": class_prior, "absent_columns": "marginalize", "random_state": 0}
-    prior = string_prior(genes, interactions)
     return {
-        "search, STRING prior": BNClassifier("search", edge_prior=prior, **shared),
+        "search, STRING prior": BNClassifier("search", edge_prior=interactions, **shared),
         "auto": BNClassifier(**shared),
     }
 
@@ -49,8 +42,8 @@ def make_classifiers(genes, interactions, class_prior):
 def predict_from_panel(train, y, test, panel, interactions, class_prior):
     """P(pRCC) for each model, and each way to cope with the genes that the panel lacks."""
     predictions = {}
-    refits = make_classifiers(panel, interactions, class_prior)
-    for name, classifier in make_classifiers(train.columns, interactions, class_prior).items():
+    refits = make_classifiers(interactions, class_prior)
+    for name, classifier in make_classifiers(interactions, class_prior).items():
         classifier.fit(train, y)
         zeros = test[panel].reindex(columns=train.columns, fill_value=0)
         ways = {
@@ -92,7 +85,7 @@ def report(title, predictions, y, published):
 
 
 def explain_first_patient(kidney, panel, folder):
-    classifiers = make_classifiers(kidney.data.columns, kidney.interactions, "uniform")
+    classifiers = make_classifiers(kidney.interactions, "uniform")
     classifier = classifiers["search, STRING prior"].fit(kidney.data, kidney.target)
     patient = kidney.korea_data[panel].head(1)
     explanation = classifier.explain(patient)
@@ -107,9 +100,13 @@ def explain_first_patient(kidney, panel, folder):
 
     folder.mkdir(parents=True, exist_ok=True)
     plot_explanation(explanation).figure.savefig(folder / "explanation.png", dpi=150)
-    plot_networks(classifier.networks_)[0].figure.savefig(folder / "networks.png", dpi=150)
+    edges = edge_confidence(classifier, kidney.data, kidney.target, groups=kidney.groups)
+    print("\nThe edges that at least half of the bootstrap refits hold:")
+    print(edges[edges["confidence"] >= 0.5].round(2).to_string(index=False))
+    axes = plot_networks(edges[edges["confidence"] >= 0.25])
+    axes[0].figure.savefig(folder / "networks.png", dpi=300)
     axes = plot_networks(classifier.networks_, evidence=patient.iloc[0])
-    axes[0].figure.savefig(folder / "subgroups.png", dpi=150)
+    axes[0].figure.savefig(folder / "subgroups.png", dpi=300)
     print(f"\nSaved the figures in {folder}")
 
 

@@ -1,6 +1,13 @@
 """Bayesian-network estimators for tables with gaps."""
 
-from skbn._estimators import BNClassifier, BNImputer, BNMixture, Explanation, PanelSelector
+from skbn._estimators import (
+    BNClassifier,
+    BNImputer,
+    BNMixture,
+    Explanation,
+    PanelSelector,
+    edge_confidence,
+)
 from skbn._files.public import load, read_network, save
 from skbn._inference.importance import SamplingWarning
 from skbn._model.network import BayesianNetwork
@@ -16,6 +23,7 @@ __all__ = [
     "PanelSelector",
     "SamplingWarning",
     "__version__",
+    "edge_confidence",
     "load",
     "pool",
     "read_network",

@@ -62,10 +62,13 @@ class NetworkEstimator(CallbackSupportMixin, BaseEstimator):  # type: ignore[mis
         The most parents that a learned graph gives a node.
     required_edges, forbidden_edges : list of (parent, child), optional
         Edges that a learned graph must have, and must not have.
-    edge_prior : dict, optional
-        ``{(parent, child): prior odds}`` for a learned graph. Other edges have odds of 1.
+    edge_prior : table, graph, list or dict, optional
+        Prior knowledge for a learned graph. Either undirected links with scores, as a table that
+        STRING exports, a networkx Graph or a list of ``(name, name, score)``; or
+        ``{(parent, child): prior odds}``, where other edges have odds of 1.
     criterion : {"bic", "bdeu"}, default="bic"
-        The score that ``structure="search"`` maximizes.
+        The score that ``structure="search"`` maximizes, less a cost for each edge that keeps
+        chance edges out.
     categorical_features : "all", list, mask or dict, optional
         Overrides the inferred column types. A list of names or positions, or a mask, makes these
         columns categorical and the other numeric ones continuous. A dict changes only the columns
@@ -115,7 +118,7 @@ class NetworkEstimator(CallbackSupportMixin, BaseEstimator):  # type: ignore[mis
     max_parents: int | None = None
     required_edges: Edges | None = None
     forbidden_edges: Edges | None = None
-    edge_prior: Mapping[tuple[Hashable, Hashable], float] | None = None
+    edge_prior: Any = None
     criterion: str = "bic"
     categorical_features: Any = None
     missing_values: Any = None
@@ -184,7 +187,7 @@ class NetworkEstimator(CallbackSupportMixin, BaseEstimator):  # type: ignore[mis
     def objective_(self) -> Floats:
         """The log likelihood plus the log prior, per row, after each iteration of EM.
 
-        For a default classifier or imputer, minus the best held-out loss after each family.
+        Under ``structure="auto"``, minus the best loss after each family.
         """
         return np.array(self._state.fit.objective)
 
@@ -197,7 +200,7 @@ class NetworkEstimator(CallbackSupportMixin, BaseEstimator):  # type: ignore[mis
     def converged_(self) -> bool:
         """Whether EM met ``tol`` within ``max_iter`` iterations.
 
-        For a default classifier or imputer, whether the search ended because larger models gained
+        Under ``structure="auto"``, whether the search ended because larger models gained
         nothing. Otherwise ``choices_["stopped_by"]`` is ``"budget"`` or ``"max_iter"``.
         """
         return bool(self._state.fit.converged)

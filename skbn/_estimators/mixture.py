@@ -1,7 +1,7 @@
 """Cluster rows that have gaps."""
 
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, replace
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,12 @@ from skbn._arrays import MISSING, Array, Floats, Ints, Rows
 from skbn._estimators import checks
 from skbn._estimators.base import NetworkEstimator
 from skbn._estimators.callbacks import Call
+from skbn._estimators.markers import find_markers
 from skbn._estimators.predictor import GroupPredictor
+from skbn._estimators.resampling import bootstrap, overlaps
 from skbn._inference.options import draw_seed
-from skbn._learning.em import Fit
-from skbn._learning.graph import Request, count_parameters, learn_graphs, specify
-from skbn._learning.graph.spec import Spec
-from skbn._learning.select import Learner
-from skbn._learning.stand_ins import with_stand_ins
-from skbn._learning.training import Settings, Training
+from skbn._learning.graph import Request, count_parameters
+from skbn._learning.select import Learner, learn_mixture
 from skbn._model.gap_posterior import GapPosterior
 from skbn._model.network import BayesianNetwork
 from skbn._parallel import chunks
@@ -38,9 +36,9 @@ class BNMixture(DensityMixin, GroupPredictor):  # type: ignore[misc]
     n_components : int, default=2
         The number of clusters. Compare several by ``bic`` or by a held-out ``score``.
     structure : str or graph, default="auto"
-        ``"auto"`` chooses the graphs from the data. ``"naive"`` has no edges, ``"tree"`` learns
-        trees, and ``"search"`` any graphs. A given graph is a networkx DiGraph, a list of edges,
-        or a ``BayesianNetwork``.
+        ``"auto"`` chooses among independent columns, shared hidden factors and graphs.
+        ``"naive"`` has no edges, ``"tree"`` learns trees, and ``"search"`` any graphs. A given
+        graph is a networkx DiGraph, a list of edges, or a ``BayesianNetwork``.
 
     Notes
     -----
@@ -121,6 +119,51 @@ class BNMixture(DensityMixin, GroupPredictor):  # type: ignore[misc]
         rows = adjustment.undo(rows) if adjustment else rows
         return codec.decode(codec.possible.fills(rows, blank)), mixture.groups[components]
 
+    def markers(self, X: Any, n: int | None = 10) -> pd.DataFrame:
+        """The ``n`` columns that most clearly set each cluster apart from the other rows of X.
+
+        Returns
+        -------
+        DataFrame
+            ``cluster``, ``column``, and for a categorical column its most enriched ``state``; the
+            mean, or the share of that state, ``inside`` and ``outside`` the cluster; and the
+            ``effect``: their difference in the column's standard deviations.
+        """
+        fitted = self._state
+        if fitted.n_groups < 2:
+            raise ValueError("markers compares clusters, but the model has only one.")
+        with each_warning_once():
+            shares, rows = self.predict_proba(X), self._rows(X)
+        variables = (*fitted.codec.categorical, *fitted.codec.continuous)
+        covariates = fitted.fit.choices.get("covariates", ())
+        is_used = np.array([variable.name not in covariates for variable in variables])
+        found = find_markers(fitted.codec, rows, shares, is_used)
+        found = found if n is None else found.groupby("cluster").head(checks.check_count("n", n))
+        return found.reset_index(drop=True)
+
+    def stability(self, X: Any, *, groups: Any = None, n_resamples: int = 20) -> pd.DataFrame:
+        """How well each cluster recurs when the model is refitted on bootstrap samples of X.
+
+        ``groups`` names each row's patient. A patient's rows are drawn together.
+
+        Returns
+        -------
+        DataFrame
+            For each cluster, its ``size`` in X, and its ``stability``: the mean Jaccard index with
+            the most similar cluster of a refit. Above 0.85 is firm, and below 0.6 is not.
+        """
+        clusters, size = self.predict(X), self._state.n_groups
+        refits = bootstrap(
+            self, X, None, groups, 0 * clusters, n_resamples, methodcaller("predict", X)
+        )
+        best = [overlaps(clusters, others, size).max(axis=1) for others in refits]
+        found = {"size": np.bincount(clusters, minlength=size), "stability": np.mean(best, axis=0)}
+        return pd.DataFrame(found).rename_axis("cluster")
+
+    def _rows(self, X: Any) -> Rows:
+        with self._read(self._state, X) as reading:
+            return reading.chunk().rows
+
     @property
     def weights_(self) -> Floats:
         """Each cluster's share of the rows."""
@@ -132,13 +175,18 @@ class BNMixture(DensityMixin, GroupPredictor):  # type: ignore[misc]
         return list(self._networks())
 
     def _auto_learner(self, request: Request, codec: Codec) -> Learner:
-        return partial(_learn_clusters, specify(request, codec))
+        request.check_auto()
+        return learn_mixture
+
+    def _request(self) -> Request:
+        """Of the default's families, only searched graphs can obey constraints."""
+        request = super()._request()
+        is_auto = request.is_learned and request.structure == "auto"
+        if is_auto and request.constraints and self.covariates is None:
+            return replace(request, structure="search")
+        return request
 
     def _groups(
         self, y: pd.Series | None, n_rows: int, classes: Array | None
     ) -> tuple[Ints, int, None]:
         return np.full(n_rows, MISSING), checks.check_count("n_components", self.n_components), None
-
-
-def _learn_clusters(spec: Spec, training: Training, settings: Settings) -> Fit:
-    return learn_graphs(with_stand_ins(training, settings.options.seed), settings, spec=spec)

@@ -154,6 +154,24 @@ VALUE_KINDS = (
         lambda items, index, name: pd.Series(list(items), index, name=name),
     ),
     Kind(
+        "frame",
+        pd.DataFrame,
+        lambda frame: {
+            "items": tuple(tuple(column) for _, column in frame.items()),
+            "index": frame.index,
+            "columns": frame.columns,
+        },
+        lambda items, index, columns: pd.DataFrame(dict(enumerate(items)), index).set_axis(
+            columns, axis=1
+        ),
+    ),
+    Kind(
+        "links",
+        nx.Graph,
+        lambda graph: {"edges": tuple(graph.edges(data=True))},
+        lambda edges: nx.Graph(list(edges)),
+    ),
+    Kind(
         "graph",
         nx.DiGraph,
         lambda graph: {"nodes": tuple(graph), "edges": tuple(graph.in_edges())},

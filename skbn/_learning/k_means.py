@@ -3,6 +3,9 @@
 import numpy as np
 
 from skbn._arrays import Floats
+from skbn._learning.training import Training
+
+_MOST_ROUNDS = 40
 
 
 def k_means(points: Floats, weights: Floats, centres: Floats, n_rounds: int) -> Floats:
@@ -17,3 +20,13 @@ def k_means(points: Floats, weights: Floats, centres: Floats, n_rounds: int) -> 
         shares = members.T * weights
         centres = shares @ points / np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
     return members
+
+
+def nearest_centres(points: Floats, sample: Training, rng: np.random.Generator) -> Floats:
+    """The clusters of the sample's points, from one start by k-means++."""
+    from sklearn.cluster import kmeans_plusplus
+
+    size, seed = min(sample.n_groups, len(points)), rng.integers(2**31)
+    centres, _ = kmeans_plusplus(points, size, sample_weight=sample.weights, random_state=seed)
+    members = k_means(points, sample.weights, centres, _MOST_ROUNDS)
+    return np.pad(members, [(0, 0), (0, sample.n_groups - size)])

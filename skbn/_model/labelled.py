@@ -13,6 +13,7 @@ from skbn._files import interchange
 from skbn._files.disk import FilePath
 from skbn._inference.layout import Layout
 from skbn._model.dag import check_dag
+from skbn._model.edges import edge_effects
 from skbn._model.graph_block import GraphBlock
 from skbn._model.tables import States, as_frame, checked, labels, unlabel
 from skbn._table import Codec, Variable
@@ -152,6 +153,20 @@ class LabelledNetwork:
             (parent, node) for node in self.nodes for parent in self._parents(node)
         )
         return graph
+
+    def edges(self) -> pd.DataFrame:
+        """Every edge, the strongest first: ``source``, ``target``, ``sign`` and ``strength``.
+
+        The strength runs from 0 to 1, and says how much the source tells of the target beyond its
+        other parents. Between continuous nodes it is the size of their partial correlation. The
+        sign is 1 where they rise together and -1 where one falls. Of two states that are not
+        numbers the second counts as higher, and with more such states the sign is 0.
+        """
+        names = [variable.name for variable in self.variables]
+        effects = sorted(edge_effects(self.block, self.variables), key=lambda edge: -edge[3])
+        edges = [(names[parent], names[child], *effect) for parent, child, *effect in effects]
+        frame = pd.DataFrame(edges, columns=["source", "target", "sign", "strength"])
+        return frame.astype({"sign": int, "strength": float})
 
     def table(self, node: Hashable) -> pd.DataFrame:
         """A copy of a node's parameters, with a row for each combination of categorical parents.

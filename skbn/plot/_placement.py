@@ -1,25 +1,23 @@
-"""Where a graph's nodes go and how its edges bend, in points."""
+"""Where a graph's nodes go and how its edges run between them, in points. Graphviz does both."""
 
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-import networkx as nx
 import numpy as np
+import pygraphviz
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from skbn._arrays import Floats
 
-_GAP = np.array([20.0, 22.0])  # between neighbouring boxes
-_LOOSE_GAP = 5.0  # between the boxes of nodes without edges
-_SLOTS_PER_NODE = 2.0
-_ASPECT = 1.25
-_NARROWEST = 300.0
-_BENDS = np.outer([0, 0.1, 0.18, 0.27, 0.38, 0.5, 0.65, 0.8], [1, -1]).ravel()
+_GAP = np.array([10.0, 15.0])  # between neighbouring boxes
+_LOOSE_GAP = 3.0  # between the boxes of nodes without edges
+_SLOTS_PER_NODE = 1.4
+_TALLEST = 2.5  # times the width; a graph that needs more grows sideways too
+_POINTS = 72  # in an inch
 
 
 @dataclass(frozen=True)
@@ -29,75 +27,89 @@ class Placement:
     index: dict[Hashable, int]
     centres: Floats  # (n_nodes, 2); y grows downwards
     sizes: Floats  # (n_nodes, 2)
+    extent: tuple[float, float]
+    routes: dict[tuple[int, int], Floats]  # the points of cubic Bezier curves, from box to box
 
-    @property
-    def extent(self) -> Floats:
-        return np.asarray((self.centres + self.sizes / 2).max(axis=0) + _GAP / 2)
-
-    def bend(self, parent: Hashable, child: Hashable) -> float:
-        """The slightest bend of an edge that crosses the fewest boxes.
-
-        It is the offset of a quadratic curve's control point, over the length of the edge.
-        """
-        ends = [self.index[parent], self.index[child]]
-        start, stop = self.centres[ends]
-        dx, dy = stop - start
-        t = np.linspace(0, 1, 40)[:, None, None]
-        curves = start + t * (stop - start) + 2 * t * (1 - t) * _BENDS[:, None] * [-dy, dx]
-        inside = (np.abs(curves[:, :, None] - self.centres) < self.sizes / 2 + 3).all(axis=3)
-        inside[:, :, ends] = False
-        strays = ((curves < 0) | (curves > self.extent)).any(axis=(0, 2))
-        return float(_BENDS[np.where(strays, np.inf, inside.any(axis=0).sum(axis=1)).argmin()])
+    def route(self, source: Hashable, target: Hashable) -> Floats:
+        one, two = self.index[source], self.index[target]
+        return self.routes[one, two] if (one, two) in self.routes else self.routes[two, one][::-1]
 
 
-def place(graph: Any, sizes: Floats) -> Placement:
+def place(graph: Any, sizes: Floats, width: float) -> Placement:
     """Linked nodes near one another, and below them the nodes without edges, in rows."""
-    linked = np.array([degree > 0 for _, degree in graph.degree])
-    centres = np.zeros_like(sizes)
-    width, top = max(_NARROWEST, math.sqrt(sizes[~linked].prod(axis=1).sum() * 3)), 0.0
-    if linked.any():
-        adjacency = nx.to_numpy_array(graph, weight=None)[np.ix_(linked, linked)]
-        centres[linked] = _snapped(_sketch(adjacency), sizes[linked].max(axis=0) + _GAP)
-        centres[linked] -= (centres - sizes / 2)[linked].min(axis=0) - _GAP / 2
-        right, top = (centres + sizes / 2)[linked].max(axis=0) + _GAP / 2
-        width = max(width, right) if not linked.all() else right
-        centres[linked, 0] += (width - right) / 2
+    index = {node: number for number, node in enumerate(graph)}
+    links = [(index[one], index[two]) for one, two in graph.edges]
+    linked, centres = np.isin(np.arange(len(sizes)), links), np.zeros_like(sizes)
+    width, top = max(width, float(sizes[:, 0].max() + _GAP[0])), 0.0
+    if links:
+        cell = sizes[linked].max(axis=0) + _GAP
+        centres[linked], width = _snapped(_sketch(links), cell, width)
+        top = float(centres[linked, 1].max() + cell[1] / 2)
     centres[~linked] = _in_rows(sizes[~linked], width, top)
-    return Placement({node: i for i, node in enumerate(graph)}, centres, sizes)
+    height = float((centres + sizes / 2)[:, 1].max() + _GAP[1] / 2)
+    return Placement(index, centres, sizes, (width, height), _routes(links, centres, sizes))
 
 
-def _sketch(adjacency: Floats) -> Floats:
-    """Points in the unit square whose distances follow the graph's, with edges mostly downward."""
-    steps = shortest_path(adjacency, directed=False, unweighted=True)
-    apart = np.isinf(steps)
-    steps[apart] = steps[~apart].max() / 2 + 1.5
-    distances = {i: dict(enumerate(row)) for i, row in enumerate(steps)}
-    layout = nx.kamada_kawai_layout(nx.empty_graph(len(steps)), dist=distances)
-    points = np.array([complex(*layout[i]) for i in range(len(steps))])
-    parents, children = adjacency.nonzero()
-    points *= 1j * np.exp(-1j * np.angle((points[children] - points[parents]).sum()))
+def _graphviz(links: list[tuple[int, int]], **attributes: str) -> Any:
+    """Nodes go by their numbers, so no label of a user's is ever read as Graphviz's language."""
+    graph = pygraphviz.AGraph(directed=True, **attributes)
+    graph.node_attr.update(shape="box", label="", fixedsize="true")
+    graph.edge_attr.update(dir="none")
+    graph.add_edges_from(links)
+    return graph
+
+
+def _points(position: str) -> Floats:
+    return np.array([point.split(",") for point in position.split()], float)
+
+
+def _sketch(links: list[tuple[int, int]]) -> Floats:
+    """The linked nodes in the unit square, at distances that follow the graph's."""
+    graph = _graphviz(links, pack="true", splines="none", start="1")
+    graph.layout("neato")
+    points = np.vstack([_points(graph.get_node(node).attr["pos"]) for node in np.unique(links)])
+    points -= points.mean(axis=0)
+    points = (points @ np.linalg.eigh(points.T @ points)[1]).round(3)  # the long side runs down
     # Ranks spread a crowded middle over the room that the outskirts leave.
-    coordinates = np.column_stack([points.real, points.imag]).round(3)
-    ranks = (rankdata(coordinates, axis=0) - 1) / (len(points) - 1)
-    return np.asarray((ranks + (coordinates - coordinates.min(axis=0)) / np.ptp(coordinates)) / 2)
+    ranks = (rankdata(points, axis=0) - 1) / (len(points) - 1)
+    return np.asarray((ranks + (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9)) / 2)
 
 
-def _snapped(points: Floats, cell: Floats) -> Floats:
-    """Each point in a slot of its own, on a grid whose rows are staggered like bricks."""
+def _snapped(points: Floats, cell: Floats, width: float) -> tuple[Floats, float]:
+    """Each point in a slot of its own, on rows that are staggered like bricks; and their width."""
     n_slots = _SLOTS_PER_NODE * len(points)
-    n_columns = max(round(math.sqrt(n_slots * _ASPECT * cell[1] / cell[0])), 2)
+    fewest = math.ceil(math.sqrt(n_slots * cell[1] / cell[0] / _TALLEST))
+    width = max(width, (fewest + 0.5) * cell[0])
+    n_columns = min(int(width / cell[0] - 0.5 + 1e-9), math.ceil(math.sqrt(n_slots)))
     rows, columns = np.divmod(np.arange(math.ceil(n_slots / n_columns) * n_columns), n_columns)
-    slots = np.column_stack([columns + rows % 2 / 2, rows]) * cell
+    slots = np.column_stack([columns + rows % 2 / 2, rows]) * [width / (n_columns + 0.5), cell[1]]
     _, chosen = linear_sum_assignment(cdist(points * slots.max(axis=0), slots, "sqeuclidean"))
-    return np.asarray(slots[chosen])
+    return slots[chosen] + [
+        width / (2 * n_columns + 1),
+        cell[1] / 2 - slots[chosen, 1].min(),
+    ], width
 
 
 def _in_rows(sizes: Floats, width: float, top: float) -> Floats:
     centres = np.zeros_like(sizes)
     left, top = _GAP[0] / 2, top + _GAP[1] / 2
     for centre, size in zip(centres, sizes, strict=True):
-        if left + size[0] > width - _GAP[0] / 2:
+        if left + size[0] > width - _GAP[0] / 2 + 1e-9:
             left, top = _GAP[0] / 2, top + size[1] + _LOOSE_GAP
         centre[:] = size / 2 + (left, top)
         left += size[0] + _LOOSE_GAP
     return centres
+
+
+def _routes(
+    links: list[tuple[int, int]], centres: Floats, sizes: Floats
+) -> dict[tuple[int, int], Floats]:
+    """Curves that pass around the boxes."""
+    if not links:
+        return {}
+    graph = _graphviz(links, splines="true", esep="+3", notranslate="true")
+    for node in np.unique(links).tolist():
+        (x, y), (width, height) = centres[node], sizes[node] / _POINTS
+        graph.add_node(node, pos=f"{x},{y}", width=width, height=height)
+    graph.layout("nop2")
+    return {link: _points(graph.get_edge(*link).attr["pos"]) for link in links}

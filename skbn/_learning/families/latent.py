@@ -8,7 +8,7 @@ import numpy as np
 from skbn._arrays import MISSING, Floats, Rows
 from skbn._inference.options import Options
 from skbn._learning import priors
-from skbn._learning.em import e_step, take_steps
+from skbn._learning.em import Update, e_step, take_steps
 from skbn._learning.families.family import (
     FEWEST_SUBJECTS,
     START_ROWS,
@@ -96,6 +96,14 @@ def reweighted(mixture: Mixture, block: FactorBlock, mass: Floats) -> Mixture:
     """The mixture with new networks, each weighted by its rows and one imagined row."""
     totals = np.bincount(mixture.groups, mass + 1)[mixture.groups]
     return replace(mixture, blocks=(block,), log_weights=np.log((mass + 1) / totals))
+
+
+def as_clusters(update: Update, mixture: Mixture, found: Expectation) -> tuple[Mixture, float]:
+    """An M-step that also learns the groups' shares, with one imagined row in each."""
+    mixture, log_density = update(mixture, found)
+    mass = np.bincount(mixture.groups, found.mass) + 1
+    log_prior = np.log(mass / mass.sum())
+    return replace(mixture, log_prior=log_prior), log_density + float(log_prior.sum())
 
 
 def copies(networks: FactorBlock, size: int, log_prior: Floats) -> Mixture:

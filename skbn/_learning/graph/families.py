@@ -6,6 +6,7 @@ EM starts, so that the objective cannot fall.
 """
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,10 +21,19 @@ _LEAST_PRIOR_SHARE = 1e-9  # of the rows; it keeps the variance of a twin column
 _TINY = np.finfo(np.float64).tiny
 
 
+class Fallback(NamedTuple):
+    """More imagined rows for each node, in which it follows its group's column, not its parents."""
+
+    group: Pooled
+    strengths: Floats
+
+
 class Families:
     """Turns expected statistics into a network with this layout."""
 
-    def __init__(self, layout: Layout, pooled: Pooled, alpha: float | None) -> None:
+    def __init__(
+        self, layout: Layout, pooled: Pooled, alpha: float | None, fallback: Fallback | None = None
+    ) -> None:
         self.layout = layout
         self.origin = _padded(pooled.origin, layout.n_continuous, 0)
         self.tables = _Tables(layout, pooled, alpha)
@@ -33,9 +43,22 @@ class Families:
         self.regressions = [
             _Regressions(layout, nodes, pooled, alpha) for nodes in by_width.values()
         ]
-        self.prior = (self.tables.prior, np.zeros(layout.moment_starts[-1]))
+        self.prior, self.log_prior_offset = self._imagined(), 0.0
+        if fallback:
+            usual = self.prior
+            self.tables.fall_back(layout, fallback)
+            for part in self.regressions:
+                part.fall_back(fallback)
+            self.prior = self._imagined()
+            # So that fits with more imagined rows or fewer can be compared.
+            added = tuple(map(np.subtract, self.prior, usual, strict=True))
+            self.log_prior_offset = self.log_likelihood(self.independent(), added)
+
+    def _imagined(self) -> Statistics:
+        moments = np.zeros(self.layout.moment_starts[-1])
         for part in self.regressions:
-            self.prior[1][part.moment_cells] = part.prior * part.units
+            moments[part.moment_cells] = part.prior * part.units
+        return self.tables.prior, moments
 
     def estimate(self, statistics: Statistics) -> GraphBlock:
         counts, moments = statistics
@@ -75,7 +98,7 @@ class Families:
         return total + sum(part.log_likelihood(block, moments) for part in self.regressions)
 
     def log_prior(self, block: GraphBlock) -> float:
-        return self.log_likelihood(block, self.prior)
+        return self.log_likelihood(block, self.prior) - self.log_prior_offset
 
 
 def _padded(values: Floats | Bools, size: int, hidden_value: float) -> Floats:
@@ -100,6 +123,11 @@ class _Tables:
             self.prior = layout.tiled(0.5 * marginals / by_state(typical, cardinalities))
         else:
             self.prior = np.full(len(self.marginals), float(alpha))
+
+    def fall_back(self, layout: Layout, fallback: Fallback) -> None:
+        alone = normalized(layout.tiled(fallback.group.counts) + self.prior, self.sizes)
+        per_line = fallback.strengths[self.nodes] / np.bincount(self.nodes)[self.nodes]
+        self.prior = self.prior + by_state(per_line, self.sizes) * alone
 
     def estimate(self, counts: Floats) -> Floats:
         counts = counts + self.prior
@@ -140,7 +168,7 @@ class _Regressions:
         self.moment_cells = moment_cells.reshape(-1, width, width)
 
         members = np.repeat(families, n_cells // width, axis=0)
-        self.nodes = members[:, -1] + layout.n_categorical
+        self.members, self.nodes = members, members[:, -1] + layout.n_categorical
         self.origin = _padded(pooled.origin, size, 0)[members]
         self.scale = _after_one(_padded(pooled.scale, size, 1)[members])
         self.units = _outer(self.scale)
@@ -150,6 +178,17 @@ class _Regressions:
         self.prior = self.strength * (_outer(self.means) + np.diag(np.arange(width) > 0))
         # A constant column keeps its prior, or it would favour the class with the most rows.
         self.varies = 1 - _padded(pooled.constant, size, 0)[members[:, -1], None, None]
+
+    def fall_back(self, fallback: Fallback) -> None:
+        # Each column's first two moments, as a node without parents would estimate them.
+        counts, sums, squares = fallback.group.sums[:, self.members]
+        scale, centre, total = self.scale[:, 1:], self.means[:, 1:], counts + self.strength
+        means = (sums / scale + self.strength * centre) / total
+        variances = (squares / scale**2 + self.strength * (centre**2 + 1)) / total - means**2
+        alone = _outer(_after_one(means))
+        alone[:, 1:, 1:] += variances[:, None] * np.eye(means.shape[1])
+        per_line = fallback.strengths[self.nodes] / np.bincount(self.nodes)[self.nodes]
+        self.prior = self.prior + self.varies * per_line[:, None, None] * alone
 
     def estimate(self, moments: Floats) -> Floats:
         products = self.varies * moments[self.moment_cells] / self.units + self.prior

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
 from skbn._arrays import MISSING, Floats, log
 from skbn._inference.layout import Layout
 from skbn._learning.em import Fit, e_step, run_em
-from skbn._learning.graph.families import Families
+from skbn._learning.graph.families import Fallback, Families
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.training import Settings, Training
 from skbn._model.ensemble import Ensemble
+from skbn._model.factor_block import FactorBlock
 from skbn._model.graph_block import GraphBlock
 from skbn._model.mixture import Expectation, Mixture
 
@@ -43,10 +45,12 @@ class MStep:
         pooled: Pooled,
         alpha: float | None,
         past: Expectation | None = None,
+        fallbacks: Sequence[Fallback | None] = (),
     ) -> None:
-        distinct = {id(layout): layout for layout in layouts}
-        families = {key: Families(layout, pooled, alpha) for key, layout in distinct.items()}
-        self.families = [families[id(layout)] for layout in layouts]
+        pairs = list(zip_longest(layouts, fallbacks))
+        distinct = {(id(layout), id(fallback)): (layout, fallback) for layout, fallback in pairs}
+        families = {key: Families(own, pooled, alpha, to) for key, (own, to) in distinct.items()}
+        self.families = [families[id(layout), id(fallback)] for layout, fallback in pairs]
         self.pooled, self.past = pooled, past
 
     def __call__(self, _: Mixture | None, expectation: Expectation) -> tuple[Mixture, float]:
@@ -125,4 +129,11 @@ def count_free(graph: GraphBlock) -> int:
 
 def count_parameters(mixture: Mixture) -> int:
     """The free parameters of one network per group, and of the groups' shares."""
-    return sum(map(count_free, graphs_of(mixture))) + len(mixture.blocks) - 1
+    block, n_groups = mixture.blocks[0], len(mixture.log_prior)
+    if not isinstance(block, FactorBlock):
+        return sum(map(count_free, graphs_of(mixture))) + n_groups - 1
+    # Each further stratum adds effects that all groups share, as they do the covariance.
+    n_strata, n_continuous = block.n_components // n_groups, block.means.shape[1]
+    in_tables = (sum(block.cardinalities) - len(block.cardinalities)) * (n_groups + n_strata - 1)
+    in_loadings = block.rank * n_continuous - block.rank * (block.rank - 1) // 2
+    return int(in_tables + (n_groups + 1) * n_continuous + in_loadings + n_groups + n_strata - 2)

@@ -38,9 +38,8 @@ class Request:
             raise ValueError(
                 f"max_parents must be None or an integer of at least 0, not {self.max_parents!r}."
             )
-        for name, form in [("hidden", "{name: states}"), ("edge_prior", "{(parent, child): odds}")]:
-            if not isinstance(getattr(self, name), Mapping | None):
-                raise ValueError(f"{name} must be a dict {form}, not {getattr(self, name)!r}.")
+        if not isinstance(self.hidden, Mapping | None):
+            raise ValueError(f"hidden must be a dict {{name: states}}, not {self.hidden!r}.")
         if self.is_learned and (self.hidden or self.target is not None):
             raise ValueError(
                 f"hidden and target name nodes of a given graph, but structure={self.structure!r} "
@@ -51,13 +50,17 @@ class Request:
     def is_learned(self) -> bool:
         return isinstance(self.structure, str)
 
+    @property
+    def constraints(self) -> list[str]:
+        """The names of those that are set."""
+        return [name for name in _CONSTRAINTS if getattr(self, name) is not None]
+
     def check_auto(self) -> None:
         """Refuse constraints where ``"auto"`` stands for a model that cannot obey them."""
-        for name in _CONSTRAINTS:
-            if getattr(self, name) is not None:
-                raise ValueError(
-                    f'structure="auto" cannot obey {name}. Pass structure="search" or "tree".'
-                )
+        if names := self.constraints:
+            raise ValueError(
+                f'structure="auto" cannot obey {names[0]}. Pass structure="search" or "tree".'
+            )
 
     def declared_states(self) -> dict[Hashable, tuple[Any, ...] | None]:
         """The states of the nodes of any networks given as the structure."""

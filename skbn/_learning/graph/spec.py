@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,13 +12,16 @@ import numpy as np
 from skbn._arrays import Floats
 from skbn._inference.layout import Layout
 from skbn._learning.graph.constraints import Constraints, Edge, edges_of, layout_of
+from skbn._learning.graph.links import odds_of_links
 from skbn._learning.graph.request import LEARNED, Request, is_count, is_per_class, read_graph
 from skbn._learning.graph.reversal import with_categories_first
 from skbn._model.dag import check_dag
 from skbn._model.network import BayesianNetwork
 from skbn._table import Codec, Variable
+from skbn._table.cells import some
 from skbn._table.limits import check_state_count
 from skbn._table.matching import nearest_name
+from skbn._warnings import warn
 
 
 @dataclass(frozen=True)
@@ -173,7 +176,7 @@ class _Nodes:
         return codes
 
     def constraints(self, request: Request) -> Constraints:
-        prior = request.edge_prior or {}
+        prior = self._odds(request.edge_prior)
         log_priors = dict(
             zip(self.edges(list(prior), "edge_prior"), map(_log_odds, prior.items()), strict=True)
         )
@@ -182,6 +185,18 @@ class _Nodes:
         log_priors = {edge: value for edge, value in log_priors.items() if edge[0] != edge[1]}
         required = tuple(self.edges(request.required_edges, "required_edges"))
         return Constraints(request.max_parents, required, log_priors, request.criterion)
+
+    def _odds(self, prior: Any) -> Mapping[Any, Any]:
+        if prior is None:
+            return {}
+        if not isinstance(prior, Mapping) or isinstance(prior, Set):  # a graph's edges are both
+            return odds_of_links(prior, self.numbers)
+        edges = read_graph(list(prior), "edge_prior")[1]
+        known = {edge: prior[edge] for edge in edges if set(edge) <= self.numbers.keys()}
+        if known and len(known) < len(edges):
+            unknown = [name for edge in edges for name in edge if name not in self.numbers]
+            warn(f"edge_prior names {some(list(dict.fromkeys(unknown)))}, which X lacks.")
+        return known or prior
 
     def show(self, edge: Edge) -> str:
         return f"{self.names[edge[0]]!r} -> {self.names[edge[1]]!r}"

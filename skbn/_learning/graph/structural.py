@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from skbn._arrays import MISSING
 from skbn._inference.layout import Layout
 from skbn._learning.em import Fit, best_fit, best_of
+from skbn._learning.graph.chance import fallback_for, with_chance_costs
 from skbn._learning.graph.completion import fill_gaps, label_rows
-from skbn._learning.graph.constraints import Constraints, edges_of, layout_of
-from skbn._learning.graph.given import learn_given
+from skbn._learning.graph.constraints import Constraints, layout_of
+from skbn._learning.graph.families import Fallback
 from skbn._learning.graph.parameters import GraphFit, MStep, count_free, graphs_of
 from skbn._learning.graph.partitions import by_correlations, by_margins, is_unlabelled, sample_of
 from skbn._learning.graph.pooled import Pooled
 from skbn._learning.graph.search import search_graph
-from skbn._learning.graph.spec import Given
 from skbn._learning.graph.tree import learn_tree
 from skbn._learning.monitor import Monitor
 from skbn._learning.training import Settings, Training
@@ -27,50 +28,44 @@ _STEPS_PER_ROUND = 4
 _LEAST_GAIN = 10  # times tol, for a round to be followed by another
 _TRIAL_ROUNDS = 2
 _N_TRIALS = 2
-_AUTO_ROWS, _AUTO_ROWS_PER_GROUP = 5000, 500  # to search on; parameters come from all rows
-_AUTO_COST = 1.5  # an edge's prior odds are the number of columns to minus this power
-_AUTO_COLUMNS = 1000  # a wider table takes minutes to search, and its edges fit mostly noise
+_LAST_STEPS = 15
+
+
+class _Learned(NamedTuple):
+    layout: Layout
+    fallback: Fallback | None = None
+    log_prior: float = 0.0
 
 
 def learn_structure(
     method: str, constraints: Constraints, training: Training, settings: Settings
 ) -> Fit:
-    """Learn each group's graph by ``"tree"``, ``"search"`` or ``"auto"``."""
-    if method == "auto":
-        return _learn_sparse(constraints, training, settings)
+    """Learn each group's graph by ``"tree"`` or ``"search"``."""
     attempt = partial(_attempt, method == "search", constraints)
     if is_unlabelled(training) or method == "search":
         return best_of(attempt, training, settings)
     return attempt(training, settings)
 
 
-def _learn_sparse(constraints: Constraints, training: Training, settings: Settings) -> Fit:
-    """A search whose prior expects few edges.
-
-    Without that, the best of many candidate parents would often be one that only chance favours.
-    """
-    n_columns = training.rows.n_columns
-    if n_columns > _AUTO_COLUMNS:
-        layout = layout_of(constraints.required, training.cardinalities, n_columns)
-        name, fit = "no search", learn_given((Given(layout, {}),), (), training, settings)
-    else:
-        sparse = replace(constraints, edge_cost=_AUTO_COST * float(np.log(n_columns)))
-        size = max(_AUTO_ROWS, _AUTO_ROWS_PER_GROUP * training.n_groups)
-        sample = sample_of(training, np.random.default_rng(settings.options.seed), size)
-        name, fit = "sparse search", learn_structure("search", sparse, sample, settings)
-        if len(sample) < len(training):
-            layouts = [graph.layout for graph in graphs_of(fit.mixture)]
-            step = MStep(layouts, Pooled.of(training), settings.alpha)
-            fit = step.fit(fit.mixture, training, settings)
-    n_edges = tuple(len(edges_of(graph.layout)) for graph in graphs_of(fit.mixture))
-    return replace(fit, choices={"structure": name, "n_edges": n_edges})
+def learn_clusters(guesses: list[Training], training: Training, settings: Settings) -> Fit:
+    """A brief search for each cluster. Trees choose among the guesses, and some by correlations."""
+    rng, pooled = np.random.default_rng(settings.options.seed), Pooled.of(training)
+    sample = sample_of(training, rng)
+    trees = _Learner(False, Constraints(), pooled, sample, settings, rng, thorough=False)
+    for _ in range(settings.n_init):
+        guesses = [*guesses, *by_correlations(sample, rng, 1)]
+    start = best_fit([trees.improve(each, None, _TRIAL_ROUNDS)[0] for each in guesses]).mixture
+    learner = replace(trees, search=True)
+    fit, graphs = learner.improve(label_rows(start, sample, settings), start, _TRIAL_ROUNDS)
+    fit = replace(learner, training=training).fit(graphs, fit.mixture, _LAST_STEPS)
+    return replace(fit, converged=fit.converged or settings.max_iter >= _LAST_STEPS)
 
 
 def _attempt(search: bool, constraints: Constraints, training: Training, settings: Settings) -> Fit:
     rng = np.random.default_rng(settings.options.seed)
     learner = _Learner(search, constraints, Pooled.of(training), training, settings, rng)
     if is_unlabelled(training):
-        fit = learner.improve(*learner.start_clusters(), _MAX_ROUNDS)
+        fit, graphs = learner.improve(*learner.start_clusters(), _MAX_ROUNDS)
     else:
         labelled = training.labels != MISSING
         if training.n_groups == 1 or labelled.all():
@@ -79,8 +74,8 @@ def _attempt(search: bool, constraints: Constraints, training: Training, setting
                 return learner.fit(learner.graphs(rows))
         else:
             rows = training[labelled]
-        fit = learner.improve(rows, None, _MAX_ROUNDS)
-    return learner.fit([graph.layout for graph in graphs_of(fit.mixture)], fit.mixture)
+        fit, graphs = learner.improve(rows, None, _MAX_ROUNDS)
+    return learner.fit(graphs, fit.mixture)
 
 
 @dataclass(frozen=True)
@@ -93,50 +88,64 @@ class _Learner:
     rng: np.random.Generator
     thorough: bool = True
 
-    def graphs(self, rows: Training, starts: Sequence[Layout] | None = None) -> list[Layout]:
-        """Each group's graph, from labelled rows. A search needs them complete."""
+    def graphs(
+        self, rows: Training, filled: Training | None = None, starts: Sequence[_Learned] = ()
+    ) -> list[_Learned]:
+        """Each group's graph, from labelled rows. A search needs them ``filled`` too."""
         size = rows.n_groups
-        groups = [rows] if size == 1 else [rows[rows.labels == group] for group in range(size)]
-        known: Sequence[Layout | None] = starts or [None for _ in groups]
-        jobs = list(zip(groups, known, self.rng.spawn(size), strict=True))
-        work = partial(_graph, self.search, self.constraints, self.thorough)
+        known = [starts[group].layout if starts else None for group in range(size)]
+        tables = _by_group(rows), _by_group(rows if filled is None else filled)
+        jobs = list(zip(*tables, known, self.rng.spawn(size), strict=True))
+        if self.search:
+            work = partial(_searched, self.constraints, self.thorough)
+        else:
+            shrinks = self.settings.alpha is None
+            work = partial(_tree, self.constraints, self.pooled if shrinks else None)
         return list(self.settings.workers.map(work, jobs, "Graphs"))
 
     def fit(
-        self, layouts: Sequence[Layout], start: Mixture | Training | None = None, steps: int = 0
+        self, graphs: Sequence[_Learned], start: Mixture | Training | None = None, steps: int = 0
     ) -> GraphFit:
         """EM from a mixture or from labelled rows, to convergence or for a few ``steps``."""
-        step, settings = MStep(layouts, self.pooled, self.settings.alpha), self.settings
+        (layouts, fallbacks, log_priors), settings = zip(*graphs, strict=True), self.settings
+        step = MStep(layouts, self.pooled, settings.alpha, fallbacks=fallbacks)
         if isinstance(start, Training):
             start = step.once(start, settings)
         if steps:
             settings = replace(settings.unwatched(), max_iter=min(settings.max_iter, steps))
         fit = step.fit(start or step.independent(), self.training, settings)
-        return replace(fit, penalty=self._penalty(fit.mixture) / float(self.training.weights.sum()))
+        penalty = self._bic_penalty(fit.mixture) - sum(log_priors)
+        return replace(fit, penalty=penalty / float(self.training.weights.sum()))
 
-    def improve(self, rows: Training, mixture: Mixture | None, n_rounds: int) -> Fit:
+    def improve(
+        self, rows: Training, mixture: Mixture | None, n_rounds: int
+    ) -> tuple[Fit, list[_Learned]]:
         """Alternate between graphs and parameters for as long as the penalized fit gains.
 
         The first graphs are learned from the labelled ``rows``, which ``mixture`` completes.
         """
         fits: list[Fit] = []
+        learned: list[list[_Learned]] = []
 
         def is_stalled(fit: Fit) -> bool:
             return len(fits) > 1 and fit.score < fits[-2].score + _LEAST_GAIN * self.settings.tol
 
         monitor = self.settings.monitor if self.thorough else Monitor()
-        rounds = monitor.watch("graphs", n_rounds, self._rounds(rows, mixture), is_stalled)
+        rounds = monitor.watch("graphs", n_rounds, self._rounds(rows, mixture, learned), is_stalled)
         for fit in self.settings.workers.progress(rounds, "Rounds", n_rounds):
             fits.append(fit)  # one by one, for is_stalled
-        return best_fit(fits)
+        best = best_fit(fits)
+        return best, next(own for fit, own in zip(fits, learned, strict=False) if fit is best)
 
-    def _rounds(self, rows: Training, mixture: Mixture | None) -> Iterator[Fit]:
-        layouts = None
+    def _rounds(
+        self, rows: Training, mixture: Mixture | None, learned: list[list[_Learned]]
+    ) -> Iterator[Fit]:
         while True:
+            filled = rows
             if self.search and rows.rows.gaps().any():
-                rows = fill_gaps(mixture or self._trees(rows), rows, self.settings, self.rng)
-            layouts = self.graphs(rows, layouts)
-            fit = self.fit(layouts, rows, _STEPS_PER_ROUND)
+                filled = fill_gaps(mixture or self._trees(rows), rows, self.settings, self.rng)
+            learned.append(self.graphs(rows, filled, learned[-1] if learned else ()))
+            fit = self.fit(learned[-1], filled, _STEPS_PER_ROUND)
             yield fit
             mixture = fit.mixture
             rows = label_rows(mixture, self.training, self.settings)
@@ -150,7 +159,9 @@ class _Learner:
             return rows, None
         quick = replace(self, training=sample, thorough=False)
         guesses = [sample_of(rows, self.rng, 2 * len(sample)), *others]
-        mixture = best_fit([quick.improve(each, None, _TRIAL_ROUNDS) for each in guesses]).mixture
+        mixture = best_fit(
+            [quick.improve(each, None, _TRIAL_ROUNDS)[0] for each in guesses]
+        ).mixture
         return label_rows(mixture, self.training, self.settings), mixture
 
     def _trees(self, rows: Training) -> Mixture:
@@ -158,24 +169,37 @@ class _Learner:
         free = replace(self, search=False, constraints=Constraints(), training=rows)
         return free.fit(free.graphs(rows), steps=_STEPS_PER_ROUND).mixture
 
-    def _penalty(self, mixture: Mixture) -> float:
-        """What BIC and the prior over edges charge for the graphs."""
+    def _bic_penalty(self, mixture: Mixture) -> float:
         sizes = np.maximum(np.exp(mixture.log_prior) * self.training.weights.sum(), 1)
-        return sum(
-            np.log(size) / 2 * count_free(graph) - self.constraints.log_prior(graph.layout)
-            for size, graph in zip(sizes, graphs_of(mixture), strict=True)
-        )
+        return float(np.log(sizes) @ list(map(count_free, graphs_of(mixture))) / 2)
 
 
-def _graph(
-    search: bool,
-    constraints: Constraints,
-    thorough: bool,
-    job: tuple[Training, Layout | None, np.random.Generator],
-) -> Layout:
-    rows, start, rng = job
+type _Job = tuple[Training, Training, Layout | None, np.random.Generator]
+
+
+def _by_group(rows: Training) -> list[Training]:
+    size = rows.n_groups
+    return [rows] if size == 1 else [rows[rows.labels == group] for group in range(size)]
+
+
+def _required(constraints: Constraints, rows: Training) -> _Learned:
+    return _Learned(layout_of(constraints.required, rows.cardinalities, rows.rows.n_columns))
+
+
+def _searched(constraints: Constraints, thorough: bool, job: _Job) -> _Learned:
+    rows, filled, start, rng = job
     if not len(rows):
-        return layout_of(constraints.required, rows.cardinalities, rows.rows.n_columns)
-    if search:
-        return search_graph(rows, constraints, start, rng if thorough else None)
-    return learn_tree(rows, constraints)
+        return _required(constraints, rows)
+    wary = with_chance_costs(constraints, rows)
+    layout = search_graph(filled, wary, start, rng if thorough else None)
+    return _Learned(layout, None, replace(constraints, edge_cost=wary.edge_cost).log_prior(layout))
+
+
+def _tree(constraints: Constraints, pooled: Pooled | None, job: _Job) -> _Learned:
+    """With the ``pooled`` columns of all groups, it is to be shrunk."""
+    rows = job[0]
+    if not len(rows):
+        return _required(constraints, rows)
+    layout = learn_tree(rows, constraints)
+    fallback = fallback_for(layout, rows, pooled) if pooled else None
+    return _Learned(layout, fallback, constraints.log_prior(layout))

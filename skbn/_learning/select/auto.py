@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from skbn._arrays import Bools, Floats, Ints
+from skbn._arrays import MISSING, Bools, Floats, Ints
 from skbn._learning.adjusting import adjusted
 from skbn._learning.canonical import apart_columns
 from skbn._learning.doubt import count_cells
@@ -15,6 +15,7 @@ from skbn._learning.graph.pooled import Pooled
 from skbn._learning.order import Order
 from skbn._learning.scales import straight_warp
 from skbn._learning.select.classify import Classification
+from skbn._learning.select.cluster import Clustering
 from skbn._learning.select.impute import Imputation
 from skbn._learning.select.search import search
 from skbn._learning.stand_ins import with_stand_ins
@@ -42,6 +43,11 @@ def learn_imputer(training: Training, settings: Settings) -> Fit:
     return search(task, task.entrants(), settings.monitor)
 
 
+def learn_mixture(training: Training, settings: Settings) -> Fit:
+    task = Clustering.of(with_stand_ins(training, settings.options.seed), settings.unwatched())
+    return search(task, task.entrants(), settings.monitor)
+
+
 def learn_auto(
     learn: Learner,
     groups: Ints,
@@ -58,6 +64,10 @@ def learn_auto(
     constant &= not (constant | training.is_covariate).all()  # a learner needs some column
     if training.nuisances:
         training, adjustment = adjusted(with_stand_ins(training, settings.options.seed), constant)
+        if (training.labels == MISSING).all() and not constant[: len(training.cardinalities)].all():
+            # Nothing can be subtracted from a category, so a mixture needs the covariates too.
+            training = replace(training, nuisances=frozenset(np.flatnonzero(constant).tolist()))
+            constant = np.zeros_like(constant)
     finish = partial(_restored, training, constant, groups, adjustment)
     varying = training.with_columns(np.flatnonzero(~constant)) if constant.any() else training
     return finish(learn(varying, replace(settings, monitor=settings.monitor.through(finish))))
