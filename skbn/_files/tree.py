@@ -9,7 +9,9 @@ import re
 import sys
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from skbn._arrays import Array
 from skbn._files.archive import ContentError
@@ -34,6 +36,8 @@ def encode(value: Any, arrays: list[bytes]) -> Any:
         return [encode(item, arrays) for item in value]
     if type(value) is np.ndarray and _DTYPE.fullmatch(value.dtype.newbyteorder("<").str):
         return {"array": _store(value, arrays)}
+    if nw.dependencies.is_into_dataframe(value) and type(value) is not pd.DataFrame:
+        value = pd.DataFrame(nw.from_native(value, eager_only=True).to_dict(as_series=False))
     kind = _BY_TYPE.get(type(value)) or next(
         (_BY_TAG[tag] for base, tag in LOOKALIKES.items() if isinstance(value, base)), None
     )

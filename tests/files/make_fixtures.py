@@ -104,6 +104,11 @@ def make_models():
         "imputer_auto": BNImputer(**seeded),
         "mixture_given": BNMixture(2, structure=EDGES, **seeded),
         "mixture_auto": BNMixture(2, **seeded),
+        "mixture_strata": BNMixture(2, covariates=["spikes"], **seeded),
+        "imputer_links": BNImputer("tree", edge_prior=nx.Graph(EDGES), **seeded),
+        "imputer_scores": BNImputer(
+            "tree", edge_prior=pd.DataFrame(EDGES).assign(score=0.9), **seeded
+        ),
     }
     models = {name: estimator.fit(X, y) for name, estimator in estimators.items()}
     models["imputer_auto"].fit(X[:60])  # it grows with the rows, and the files should be small

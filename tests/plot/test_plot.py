@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
-from skbn import BayesianNetwork, BNClassifier, BNImputer, plot
+from skbn import BayesianNetwork, BNClassifier, BNImputer, BNMixture, plot
 from skbn.datasets import make_network
 
 ODD = [r"$\nope$", "<b>&amp;", "_hidden"]
@@ -46,9 +46,15 @@ def boxes(ax):
 
 
 def arrows(ax):
-    names = {box: name for name, box in boxes(ax).items()}
+    """Each edge's patch, by the boxes that its curve starts and ends at."""
+    extents = {name: box.get_bbox().padded(3) for name, box in boxes(ax).items()}
+
+    def at(point):
+        (name,) = (name for name, extent in extents.items() if extent.contains(*point))
+        return name
+
     patches = [patch for patch in ax.patches if isinstance(patch, FancyArrowPatch)]
-    return {(names[arrow.patchA], names[arrow.patchB]): arrow for arrow in patches}
+    return {tuple(map(at, each._path_original.vertices[[0, -1]])): each for each in patches}
 
 
 def svg_texts(ax):
@@ -65,7 +71,7 @@ def svg_texts(ax):
 def test_every_node_and_edge_is_drawn_and_no_labels_overlap(n_nodes, own_axes):
     network = make_network(n_nodes, random_state=0)
     given = plt.subplots()[1] if own_axes else None
-    ax = plot.plot_network(network, ax=given)
+    ax = plot.plot_network(network, max_edges=None, ax=given)
     ax.figure.canvas.draw()
     assert ax is given or not own_axes
     assert set(boxes(ax)) == set(network.nodes)
@@ -73,7 +79,32 @@ def test_every_node_and_edge_is_drawn_and_no_labels_overlap(n_nodes, own_axes):
     extents = [text.get_window_extent() for text in ax.texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(extents, 2))
     assert all(ax.bbox.contains(*corner) for extent in extents for corner in extent.corners())
-    assert own_axes or ax.texts[0].get_size() == pytest.approx(9)
+    assert own_axes or ax.texts[0].get_size() == pytest.approx(7)
+    for ends, arrow in arrows(ax).items():
+        curves = [curve(np.linspace(0, 1, 20)) for curve, _ in arrow._path_original.iter_bezier()]
+        crossed = {
+            n for n, box in boxes(ax).items() if box.get_bbox().count_contains(np.vstack(curves))
+        }
+        assert crossed <= set(ends)
+
+
+def test_the_strongest_edges_fit_a_column_and_show_their_signs():
+    rng = np.random.default_rng(0)
+    slopes = np.linspace(0.2, 2, 40) * np.resize([1, -1], 40)
+    causes = rng.normal(size=(500, 40))
+    X = pd.DataFrame(np.hstack([causes, causes * slopes + rng.normal(size=causes.shape)]))
+    X = X.add_prefix("GENE")
+    network = BNImputer(list(zip(X.columns[:40], X.columns[40:], strict=True))).fit(X).network_
+    ax = plot.plot_network(network)
+    edges = network.edges().head(25).set_index(["source", "target"])
+    drawn = arrows(ax)
+    assert set(drawn) == set(edges.index)
+    assert ax.figure.get_figwidth() <= 3.5
+    assert "The first 25 of 40 edges" in svg_texts(ax)
+    widths = [drawn[edge].get_linewidth() for edge in edges.index]
+    assert widths == sorted(widths, reverse=True)
+    colours = {(drawn[edge].get_edgecolor(), sign) for edge, sign in edges["sign"].items()}
+    assert len(colours) == len(dict(colours)) == 2
 
 
 def test_evidence_colours_follow_the_plan():
@@ -84,20 +115,47 @@ def test_evidence_colours_follow_the_plan():
     assert sorted(by_colour.values()) == ["ab", "ce", "d", "fg"]
 
 
-def test_side_by_side_nodes_align_and_differing_edges_stand_out():
+def test_side_by_side_nodes_align():
     left, right = plot.plot_networks({"one": chain(*"abc"), "two": chain(*"cab")})
     for name, box in boxes(left).items():
         assert box.get_bbox().bounds == boxes(right)[name].get_bbox().bounds
-    colours = {
-        edge: arrow.get_edgecolor() for edge, arrow in (arrows(left) | arrows(right)).items()
-    }
-    assert colours["b", "c"] == colours["c", "a"] != colours["a", "b"]
+    assert (set(arrows(left)), set(arrows(right))) == (
+        {("a", "b"), ("b", "c")},
+        {("c", "a"), ("a", "b")},
+    )
+    assert left.figure.get_figwidth() <= 7.2
+
+
+def test_confidence_sets_the_width_and_only_a_sure_direction_has_an_arrowhead():
+    columns = ["class", "source", "target", "confidence", "direction", "sign", "strength"]
+    records = [("x", "a", "b", 1.0, 0.5, 1, 0.1), ("x", "b", "c", 0.4, 0.9, 1, 0.9)]
+    edges = pd.DataFrame([*records, ("y", "c", "a", 0.5, 1.0, -1, 0.5)], columns=columns)
+    left, right = map(arrows, plot.plot_networks(edges))
+    assert left["a", "b"].get_linewidth() > left["b", "c"].get_linewidth()
+    assert [left[edge].get_arrowstyle().arrow for edge in sorted(left)] == ["-", "-|>"]
+    assert set(right) == {("c", "a")}
+    with pytest.raises(ValueError, match="plot_networks"):
+        plot.plot_network(edges)
+
+
+def test_the_heat_map_shows_gaps_as_gaps(gapped):
+    X = gapped.fillna({ODD[2]: "?"})
+    mixture = BNMixture(structure="naive", missing_values="?", random_state=0).fit(X)
+    ax = plot.plot_clusters(mixture, X)
+    image, labels = ax.images[0].get_array(), [each.get_text() for each in ax.get_yticklabels()]
+    gaps = dict(
+        zip((label.split(" = ")[0] for label in labels), image.mask.sum(axis=1), strict=True)
+    )
+    assert gaps == gapped.isna().sum().to_dict()
+    assert set(labels) <= set(svg_texts(ax))
+    levels, size = image[labels.index(ODD[0])], np.count_nonzero(mixture.predict(X) == 0)
+    assert abs(levels[:size].mean() - levels[size:].mean()) > 1
 
 
 def test_a_large_network_needs_a_choice_of_nodes():
     network = chain(*range(400))
     with pytest.raises(ValueError, match="nodes="):
-        plot.plot_network(network)
+        plot.plot_network(network, max_edges=None)
     with pytest.raises(ValueError, match="'absent'"):
         plot.plot_network(network, nodes=["absent"])
     assert set(arrows(plot.plot_network(network, nodes=[3, 4, 9]))) == {("3", "4")}
@@ -149,7 +207,7 @@ def test_categorical_gaps_show_probabilities(imputer, gapped):
 
 def test_network_labels_stay_text():
     (ax,) = plot.plot_networks({"$title$": chain(*ODD, "a\x01-->b")})
-    assert set(svg_texts(ax)) == {"$title$", *ODD, r"a\x01-->b"}
+    assert set(svg_texts(ax)) >= {"$title$", *ODD, r"a\x01-->b"}
     svg = io.BytesIO()
     ax.figure.savefig(svg, format="svg")  # as outlines, with the labels in comments
     assert not ElementTree.fromstring(svg.getvalue()).findall(".//{*}b")

@@ -98,12 +98,18 @@ def reweighted(mixture: Mixture, block: FactorBlock, mass: Floats) -> Mixture:
     return replace(mixture, blocks=(block,), log_weights=np.log((mass + 1) / totals))
 
 
-def as_clusters(update: Update, mixture: Mixture, found: Expectation) -> tuple[Mixture, float]:
-    """An M-step that also learns the groups' shares, with one imagined row in each."""
+def as_clusters(
+    update: Update, evening: float, mixture: Mixture, found: Expectation
+) -> tuple[Mixture, float]:
+    """An M-step that also learns the groups' shares.
+
+    Each group has one imagined row, and ``evening`` times an equal share of the real ones.
+    """
     mixture, log_density = update(mixture, found)
-    mass = np.bincount(mixture.groups, found.mass) + 1
-    log_prior = np.log(mass / mass.sum())
-    return replace(mixture, log_prior=log_prior), log_density + float(log_prior.sum())
+    mass = np.bincount(mixture.groups, found.mass)
+    imagined = 1 + evening * float(mass.mean())
+    log_prior = np.log((mass + imagined) / (mass + imagined).sum())
+    return replace(mixture, log_prior=log_prior), log_density + imagined * float(log_prior.sum())
 
 
 def copies(networks: FactorBlock, size: int, log_prior: Floats) -> Mixture:

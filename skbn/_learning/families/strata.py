@@ -17,6 +17,7 @@ from skbn._model.mixture import Expectation, Mixture
 from skbn._states import by_column, by_state, normalized
 
 _MOST_STRATA, _STRATUM_ROWS = 12, 10  # the latter for each cluster
+_SHRINKAGE, _STRENGTHS = 0.05, (2, 40)  # imagined rows for each of a cluster's own; and in all
 _SWEEPS = 2  # of proportional fitting in each M-step, which goes on from the last one
 
 
@@ -56,7 +57,8 @@ class StrataStep:
         summed = tuple(each.sum(axis=1) for each in (counts, *moments))
         clusters = self.prior(clusters, Expectation(0.0, mass.sum(axis=(1, 2)), (summed,)))[0]
         own = FactorBlock.of(clusters).take(mixture.groups)
-        tables, log_density = self._tables(old.probabilities.reshape(counts.shape), counts)
+        tables = old.probabilities.reshape(counts.shape)
+        tables, log_density = self._tables(tables, counts, float(mass.sum()) / size)
         means, noise = np.where(self._of_continuous, [old.means, old.noise], [own.means, own.noise])
         block = FactorBlock.independent(old.cardinalities, tables, means, noise)
         return replace(mixture, blocks=(block,)), log_density
@@ -65,10 +67,14 @@ class StrataStep:
     def _of_continuous(self) -> Bools:
         return self.is_covariate[len(self.prior.centre.cardinalities) :]
 
-    def _tables(self, tables: Floats, counts: Floats) -> tuple[Floats, float]:
-        """Proportional fitting matches the counts of each cluster, and those of each stratum."""
+    def _tables(self, tables: Floats, counts: Floats, mass: float) -> tuple[Floats, float]:
+        """Proportional fitting matches the counts of each cluster, and those of each stratum.
+
+        ``mass`` is that of an average cluster.
+        """
         usual, sizes = FactorBlock.of(self.strata).probabilities, self.prior.centre.sizes
-        imagined = self.prior.table_strength * np.exp(self.strata.log_weights)[:, None] * usual
+        strength = np.clip(_SHRINKAGE * mass, *_STRENGTHS)
+        imagined = strength * np.exp(self.strata.log_weights)[:, None] * usual
         counts = counts + imagined
         totals = by_state(by_column(counts, sizes), sizes)
         for axis in (1, 0) * _SWEEPS:

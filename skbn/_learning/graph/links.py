@@ -63,7 +63,7 @@ def _is_sequence(link: Any) -> bool:
 
 def _rows(table: Any, names: Collection[Hashable]) -> list[tuple[Any, ...]]:
     """STRING's exports have several kinds of name, and a score for each kind of evidence."""
-    columns = {column: table[column].to_list() for column in table.columns}
+    columns = {column: table.get_column(column).to_list() for column in table.columns}
     scores = [column for column in _SCORES if column in columns][:1]
     matches = {c: sum(cell in names for cell in columns[c]) for c in columns if c not in scores}
     ends = sorted(matches, key=matches.__getitem__, reverse=True)[:2]

@@ -28,6 +28,7 @@ from skbn._states import by_state
 
 _LEARNING_CELLS, _START_CELLS, _START_ROWS = 2**24, 2**23, 4000  # a larger table is sampled
 _RIDGE, _SLIGHT_RIDGE = 0.3, 0.01  # the latter finds long thin clusters
+_ROUNDS = 5  # of guesses, where they are cheap to compare
 _TRIAL_STEPS, _STEPS = 5, 30
 _FEW_STEPS = 2  # with more, clusters would drift to explain what dependence the columns have
 _RANKS = (1, 2, 4, 8, 16, 32)
@@ -85,7 +86,7 @@ class Clustering:
         """The sample's leading components, and the clusters that k-means finds among them."""
         sample, n_init = self._sample, self.space.settings.n_init
         components = leading_components(*self.standard.points_and_gaps(sample.rows), sample)
-        return components, guesses(components, sample, n_init, self.space.rng())
+        return components, guesses(components, sample, _ROUNDS * n_init, self.space.rng())
 
     @cached_property
     def _guess(self) -> Floats:
@@ -99,7 +100,7 @@ class Clustering:
 
     def _independent(self) -> tuple[Mixture, bool]:
         blank = copies(self._prior.centre, 1, self.space.log_prior)
-        return self._by_em(self._prior, blank, [self._guess], _FEW_STEPS)
+        return self._by_em(self._prior, self._start(self._prior, blank, self._guess))
 
     def _in_strata(self) -> tuple[Mixture, bool]:
         sample, rng = self._sample, self.space.rng()
@@ -114,21 +115,23 @@ class Clustering:
         components = leading_components(residuals, gaps, sample)
         starts = guesses(components, sample, self.space.settings.n_init, rng)
         starts.insert(0, best_separated(components, starts, sample.weights, _RIDGE))
-        step = StrataStep(self._prior, strata, is_covariate)
-        both = [(each[:, :, None] * members[:, None]).reshape(len(sample), -1) for each in starts]
-        return self._by_em(step, step.blank(self.space.log_prior), both, _STEPS)
+        step, settings = StrataStep(self._prior, strata, is_covariate), self.space.settings
+        # Rows that say little would all join the largest cluster, and starve the others early on.
+        blank, evened = step.blank(self.space.log_prior), partial(as_clusters, step, 1.0)
+        both = ((each[:, :, None] * members[:, None]).reshape(len(sample), -1) for each in starts)
+        mixtures = (self._start(step, blank, shares) for shares in both)
+        best = best_fit([take_steps(evened, _TRIAL_STEPS, sample, settings, m) for m in mixtures])
+        fit = take_steps(evened, _STEPS, self.space.table, settings, best.mixture)
+        return self._by_em(step, fit.mixture)[0], not fit.converged
 
-    def _by_em(
-        self, step: Update, blank: Mixture, starts: Sequence[Floats], steps: int
-    ) -> tuple[Mixture, bool]:
-        """From the best of the starts, which are the sample's shares of the components."""
-        sample, settings, update = self._sample, self.space.settings, partial(as_clusters, step)
-        found = (expect_given(blank, sample.rows, s * sample.weights[:, None]) for s in starts)
-        mixtures = [update(blank, each)[0] for each in found]
-        if len(mixtures) > 1:
-            trials = [take_steps(update, _TRIAL_STEPS, sample, settings, each) for each in mixtures]
-            mixtures = [best_fit(trials).mixture]
-        fit = take_steps(update, steps, self.space.table, settings, mixtures[0])
+    def _start(self, step: Update, blank: Mixture, shares: Floats) -> Mixture:
+        """From the sample's shares of the components."""
+        weights = shares * self._sample.weights[:, None]
+        return as_clusters(step, 0, blank, expect_given(blank, self._sample.rows, weights))[0]
+
+    def _by_em(self, step: Update, start: Mixture) -> tuple[Mixture, bool]:
+        update, space = partial(as_clusters, step, 0), self.space
+        fit = take_steps(update, _FEW_STEPS, space.table, space.settings, start)
         return self.standard.in_units(fit.mixture), not fit.converged
 
     @cached_property
@@ -163,8 +166,12 @@ class Clustering:
         trained, training = recipe.learn(self.space.table), self.training
         mixture, total = trained.mixture, float(training.weights.sum())
         logs = mixture.group_log_likelihood(training.rows, self.space.settings.options)
-        fit = training.weights @ normalize_logs(logs + mixture.log_prior)[1]
-        loss = (count_parameters(mixture) * np.log(max(total, 1)) / 2 - fit) / total
+        shares, totals = normalize_logs(logs + mixture.log_prior)
+        penalty = count_parameters(mixture) * np.log(max(total, 1)) / 2
+        loss = (penalty - training.weights @ totals) / total
+        # A rich network can explain all rows as one cluster, but the user asked for several.
+        if self.space.losses and len(np.unique(shares.argmax(axis=1))) < training.n_groups:
+            loss = np.inf
         return Clusters(recipe.name, float(loss), trained.was_cut_short, mixture)
 
     def pool_loss(self, candidates: Sequence[Clusters]) -> PoolLoss:

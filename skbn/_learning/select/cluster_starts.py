@@ -12,8 +12,8 @@ from skbn._learning.training import Training
 
 _SPARE_COMPONENTS = 6  # beyond one for each cluster
 _ROUNDS = 4  # of filling the gaps
-_STARTS = 5  # for each way to weigh the components
 _STEPS, _INNER_STEPS = 8, 3
+_DWARFING = 3
 _FREEDOM = 4  # of Student's t, whose heavy tails keep a few odd rows from becoming a cluster
 
 
@@ -31,7 +31,7 @@ def leading_components(points: Floats, gaps: Bools, sample: Training) -> Floats:
 
 
 def guesses(
-    components: Floats, sample: Training, n_init: int, rng: np.random.Generator
+    components: Floats, sample: Training, n_rounds: int, rng: np.random.Generator
 ) -> list[Floats]:
     """Each row's shares of the clusters, by k-means.
 
@@ -42,7 +42,7 @@ def guesses(
     views = [components, components / np.sqrt(deviations), components / deviations]
     views[-1] = views[-1][:, : sample.n_groups + 1]
     directions = [view / (np.linalg.norm(view, axis=1, keepdims=True) + 1e-9) for view in views]
-    points = [components, *directions] * _STARTS * n_init
+    points = [components, *directions] * n_rounds
     return [nearest_centres(each, sample, rng) for each in points]
 
 
@@ -51,12 +51,18 @@ def best_separated(
 ) -> Floats:
     """The likeliest clusters of one shape that the starts lead to.
 
-    Unlike k-means, they gain little by cutting a long cluster in two. ``ridge`` times the mean
+    Unlike k-means, they gain little by cutting a long cluster in two. ``ridge`` times the usual
     variance is added to each, or they would gather on the values of a discrete column. Few
     rows get more.
     """
     ridge += components.shape[1] * starts[0].shape[1] / float(weights.sum())
-    return ranked(partial(_refit, components, ridge), starts, weights, _STEPS)[0]
+    found = ranked(partial(_refit, components, ridge), starts, weights, _STEPS)
+    return max(found, key=lambda shares: len(np.unique(shares.argmax(axis=1))))  # none left empty
+
+
+def _usual(variances: Floats) -> float:
+    """The mean, unless a few components dwarf the rest, as sequencing depth can."""
+    return float(min(variances.mean(), _DWARFING * np.median(variances)))
 
 
 def _refit(points: Floats, ridge: float, weights: Floats) -> Floats:
@@ -65,7 +71,7 @@ def _refit(points: Floats, ridge: float, weights: Floats) -> Floats:
         mass = pulls.sum(axis=0) + 1e-9
         means = pulls.T @ points / mass[:, None]
         within = ((points.T * pulls.sum(axis=1)) @ points - (means.T * mass) @ means) / mass.sum()
-        within += (ridge * within.trace() / size + 1e-9) * np.eye(size)
+        within += (ridge * _usual(within.diagonal()) + 1e-9) * np.eye(size)
         whitening = np.linalg.inv(np.linalg.cholesky(within))
         rows, means = points @ whitening.T, means @ whitening.T
         distances = np.vecdot(rows, rows)[:, None] - 2 * rows @ means.T + np.vecdot(means, means)
