@@ -1,3 +1,3 @@
 """The release, which the build reads from here."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"

@@ -1,16 +1,11 @@
-"""BNMixture on the pan-cancer table, and on clusters that differ only in their dependences."""
-
-from itertools import product
+"""BNMixture on clusters that differ only in their dependences."""
 
 import numpy as np
 import pandas as pd
-from _common import run_parts, scorecard, timed
+from _common import run_parts, timed
 from sklearn.metrics import adjusted_rand_score
-from sklearn.model_selection import train_test_split
 
 from skbn import BayesianNetwork, BNMixture
-
-N_CLUSTERS = 22
 
 
 def fair_tree(n_nodes, rng):
@@ -46,23 +41,5 @@ def dependences():
             compare_on_dependences(n_nodes, seed)
 
 
-def pancancer():
-    """22 clusters, with and without edges"""
-    tasks, peers = scorecard("tasks"), scorecard("peers")
-    X, _ = tasks.load("pancancer")
-    train, test = train_test_split(X, test_size=1 / 3, random_state=0)
-    for seed, structure in product(range(3), ("auto", "naive")):
-        mixture = BNMixture(N_CLUSTERS, structure=structure, random_state=seed).fit(train)
-        print(f"seed {seed}, {structure:5}  held-out log likelihood {mixture.score(test):.3f}")
-    seconds, _ = timed(lambda: BNMixture(N_CLUSTERS, random_state=0).fit(X))
-
-    def boost():
-        for X_train, y_train, X_test, _ in tasks.folds("pancancer", "as-is"):
-            peers.classifiers(X_train)["boosting"].fit(X_train, y_train).predict_proba(X_test)
-
-    peer, _ = timed(boost)
-    print(f"one start {seconds:.1f} s, boosting's three folds {peer:.1f} s (x{seconds / peer:.2f})")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, dependences, pancancer)
+    run_parts(__doc__, dependences)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from skbn._estimators.classifier import BNClassifier
 from skbn._estimators.labels import class_numbers, read_target
 from skbn._estimators.mixture import BNMixture
 from skbn._estimators.resampling import bootstrap, overlaps
+from skbn._learning.graph.request import read_graph
+from skbn._model.dag import compelled_edges
 from skbn._model.edges import edge_effects
 from skbn._table import as_table
 
-type _Edge = tuple[int, Hashable, Hashable, int, float]  # group, parent, child, sign, strength
+#: Its group, parent and child, whether it could not as well be reversed, its sign and its strength.
+type _Edge = tuple[int, Hashable, Hashable, bool, int, float]
 
 
 def edge_confidence(
@@ -52,7 +56,8 @@ def edge_confidence(
         A row for each pair that any refit links, the surest first: ``source``, ``target``,
         ``confidence``, and over the refits that link them, the share in which the edge has this
         ``direction``, and its usual ``sign`` and mean ``strength``, as in
-        ``BayesianNetwork.edges``. A first column gives the ``class`` or the ``cluster``.
+        ``BayesianNetwork.edges``. An edge that could as well be reversed counts half each way.
+        A first column gives the ``class`` or the ``cluster``.
 
     Examples
     --------
@@ -92,11 +97,16 @@ def edge_confidence(
 
 def _edges(fitted: Any) -> list[_Edge]:
     has_target = getattr(fitted, "target", None) is not None  # then all classes share one network
-    return [
-        (group, network.variables[parent].name, network.variables[child].name, sign, strength)
-        for group, network in enumerate(fitted._networks()[: 1 if has_target else None])
-        for parent, child, sign, strength in edge_effects(network.block, network.variables)
-    ]
+    known = read_graph(fitted.required_edges, "required_edges")[1]
+    known += [edge[::-1] for edge in read_graph(fitted.forbidden_edges, "forbidden_edges")[1]]
+    edges: list[_Edge] = []
+    for group, network in enumerate(fitted._networks()[: 1 if has_target else None]):
+        graph, names = network.graph, [variable.name for variable in network.variables]
+        fixed = compelled_edges(graph, known if isinstance(fitted.structure, str) else graph.edges)
+        for parent, child, sign, strength in edge_effects(network.block, network.variables):
+            ends = names[parent], names[child]
+            edges.append((group, *ends, ends in fixed, sign, strength))
+    return edges
 
 
 def _matched_edges(X: Any, clusters: Ints, refit: Any) -> list[_Edge]:
@@ -108,19 +118,20 @@ def _matched_edges(X: Any, clusters: Ints, refit: Any) -> list[_Edge]:
 
 def _tally(found: list[list[_Edge]], names: list[Hashable]) -> pd.DataFrame:
     numbers = {name: number for number, name in enumerate(names)}
-    records = [
-        (group, *sorted(ends := (numbers[parent], numbers[child])), ends[0] < ends[1], *effect)
-        for edges in found
-        for group, parent, child, *effect in edges
-    ]
-    columns = ["group", "first", "second", "forward", "sign", "strength"]
-    edges = pd.DataFrame(np.array(records, float).reshape(-1, 6), columns=columns)
+    records = []
+    for group, parent, child, is_fixed, *effect in chain(*found):
+        is_forward = numbers[parent] < numbers[child]
+        ends = sorted([numbers[parent], numbers[child]])
+        records.append((group, *ends, is_forward if is_fixed else 0.5, is_forward, *effect))
+    columns = ["group", "first", "second", "forward", "drawn_forward", "sign", "strength"]
+    edges = pd.DataFrame(np.array(records, float).reshape(-1, len(columns)), columns=columns)
     pairs = edges.astype(dict.fromkeys(columns[:3], int)).groupby(columns[:3])
     means = pairs.mean().assign(confidence=pairs.size() / len(found)).reset_index()
     means = means.sort_values(["group", "confidence", "strength"], ascending=[True, False, False])
-    ends = means[["first", "second"]].to_numpy().T
-    ends = np.where(means["forward"] >= 0.5, ends, ends[::-1])
-    source, target = ([names[node] for node in each] for each in ends.tolist())
+    leaning = means["forward"].where(means["forward"] != 0.5, means["drawn_forward"])
+    nodes = means[["first", "second"]].to_numpy().T
+    nodes = np.where(leaning >= 0.5, nodes, nodes[::-1])
+    source, target = ([names[node] for node in each] for each in nodes.tolist())
     return pd.DataFrame(
         {
             "group": means["group"],

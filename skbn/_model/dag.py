@@ -1,8 +1,9 @@
-"""What a graph over named nodes must satisfy."""
+"""What a graph over named nodes must satisfy, and which of its directions matter."""
 
 import graphlib
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 from skbn._files.interchange.data import MAX_ENTRIES
@@ -45,3 +46,28 @@ def _table_size(
         )
     width = len(continuous) + 2 if own is None else len(own)
     return width * math.prod(len(states[parent] or [None]) for parent in parents)
+
+
+def compelled_edges(graph: Any, known: Iterable[tuple[Hashable, Hashable]]) -> set[Any]:
+    """The edges that point the same way in every graph with the same independences.
+
+    They are those of colliders, the ``known`` ones, and what Meek's rules draw from both.
+    """
+
+    def are_apart(one: Hashable, two: Hashable) -> bool:
+        return one != two and not (graph.has_edge(one, two) or graph.has_edge(two, one))
+
+    def follows(parent: Hashable, child: Hashable) -> bool:
+        others = [node for node in graph.pred[child] if (node, child) in fixed]
+        beside = [node for node in others if not {(node, parent), (parent, node)} & fixed]
+        return (
+            any((node, parent) in fixed and are_apart(node, child) for node in graph.pred[parent])
+            or any((parent, node) in fixed for node in others)
+            or any(are_apart(*pair) for pair in combinations(beside, 2))
+        )
+
+    fixed = {edge for edge in known if graph.has_edge(*edge)}
+    fixed |= {(p, c) for p, c in graph.edges if any(are_apart(p, q) for q in graph.pred[c])}
+    while found := {edge for edge in graph.edges if edge not in fixed and follows(*edge)}:
+        fixed |= found
+    return fixed

@@ -52,7 +52,10 @@ CHANGED = [
     "imputer_assays",
     "imputer_auto",
     "imputer_given",
+    "imputer_links",
     "imputer_ratings",
+    "imputer_scores",
+    "mixture_strata",
 ]
 
 

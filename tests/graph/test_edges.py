@@ -1,6 +1,7 @@
 """The sign, strength and confidence of edges, and prior knowledge of them."""
 
 import io
+from itertools import permutations
 
 import networkx as nx
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import skbn
 from skbn import BayesianNetwork, BNClassifier, BNImputer, BNMixture, edge_confidence
+from skbn._model.dag import compelled_edges
 
 
 def test_strength_between_normal_nodes_is_the_partial_correlation():
@@ -47,6 +49,22 @@ def test_strength_of_a_shift_is_the_point_biserial_correlation(shift):
     assert edge.sign * edge.strength == pytest.approx(shift / np.sqrt(4 + shift**2))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_compelled_edges_are_those_that_all_equivalent_graphs_share(seed):
+    def colliders(graph):
+        pairs = ((*pair, child) for child in graph for pair in permutations(graph.pred[child], 2))
+        return {(a, b, c) for a, b, c in pairs if not graph.to_undirected().has_edge(a, b)}
+
+    links = nx.gnp_random_graph(5, 0.6, seed).edges
+    graph, *turned = (
+        nx.DiGraph([sorted(link, key=order.index) for link in links])
+        for order in permutations(range(5))
+    )
+    expected = colliders(graph)
+    alike = [set(other.edges) for other in turned if colliders(other) == expected]
+    assert compelled_edges(graph, []) == set(graph.edges).intersection(*alike)
+
+
 @pytest.fixture(scope="module")
 def classes():
     """a and b cause c in one class. In the other, c is only the opposite of d."""
@@ -70,6 +88,7 @@ def test_confidence_is_by_class_and_the_same_on_two_threads(classes):
     assert surest(edges, "class") == {("one", "ac", 1), ("one", "bc", 1), ("two", "cd", -1)}
     assert (edges.head(2)["target"] == "c").all()  # a collider shows its direction
     assert (edges.head(2)["direction"] >= 0.8).all()
+    assert edges[edges["class"] == "two"]["direction"].iloc[0] < 0.7  # a lone edge does not
     assert edges.equals(edge_confidence(classifier, *classes, n_resamples=10, n_jobs=2))
     assert not hasattr(classifier, "classes_")
 
