@@ -34,6 +34,12 @@ def write_model(model: Any, path: FilePath) -> None:
             f"covariate {some(lone)}. Merge such levels, and fit again. For a copy that only you "
             "will see, use joblib.dump."
         )
+    if getattr(model, "choices_", {}).get("n_lone_clusters"):
+        raise ValueError(
+            "One patient's cells could be read from this model: a cluster has no other. Drop that "
+            "row or ask for fewer clusters, and fit again. For a copy that only you will see, use "
+            "joblib.dump."
+        )
     arrays: list[bytes] = []
     write_archive(path, encode(model, arrays), arrays)
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
-from skbn import BNMixture
+from skbn import BNMixture, save
 
 
 def gapped(cells, rng, share=0.2):
@@ -100,3 +100,13 @@ def test_constraints_are_obeyed_beside_a_constant_column(blobs):
     X = blobs[0].iloc[:, :5].assign(flat="same")
     mixture = BNMixture(required_edges=[("x4", "x0")], random_state=0).fit(X)
     assert all(("x4", "x0") in network.graph.edges for network in mixture.networks_)
+
+
+def test_no_saved_cluster_or_stratum_is_one_patient(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((200, 8)) < 0.3).assign(age=[*rng.normal(50, 3, 199), 70])
+    mixture = BNMixture(covariates=["age"], random_state=0).fit(X)
+    assert mixture.components()["weight"].min() > 4 / 200
+    mixture = BNMixture(3, random_state=0).fit([[0.1, 0.2], [5.5, 1.5], [2.5, 9.5]])
+    with pytest.raises(ValueError, match="a cluster has no other"):
+        save(mixture, tmp_path / "mixture.skbn")

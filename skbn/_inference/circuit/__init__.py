@@ -2,5 +2,5 @@
 
 Subgroups differ from row to row, so planning them costs more than their arithmetic. The circuit
 does the arithmetic of the unpruned network instead, but it is the same for every row, and so runs
-in vector instructions. See Darwiche, "A differential approach to inference in Bayesian networks".
+in vector instructions.
 """

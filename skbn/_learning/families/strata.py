@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skbn._arrays import Bools, Floats
+from skbn._learning.families.family import FEWEST_SUBJECTS
 from skbn._learning.families.latent import Prior, copies, expect_given
-from skbn._learning.k_means import nearest_centres
+from skbn._learning.k_means import k_means, nearest_centres
 from skbn._learning.training import Training
 from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Expectation, Mixture
@@ -90,7 +91,11 @@ def stratify(
     """A network for each stratum, and each row's stratum as ones. ``points`` are the covariates."""
     most = np.clip(table.weights.sum() / (_STRATUM_ROWS * table.n_groups), 2, _MOST_STRATA)
     members = nearest_centres(points, replace(table, n_groups=int(most)), rng)
-    members = members[:, members.any(axis=0)]
+    # A stratum of a patient or two would hold their cells, so they join the nearest other one.
+    mass, centres = table.weights @ members, (members.T * table.weights) @ points
+    least = FEWEST_SUBJECTS * table.weights.sum() / table.n_subjects
+    is_kept = mass >= min(least, mass.max())
+    members = k_means(points, table.weights, centres[is_kept] / mass[is_kept, None], 1)
     blank = copies(prior.centre, members.shape[1], np.zeros(1))
     found = expect_given(blank, table.rows, members * table.weights[:, None])
     return prior(blank, found)[0], members

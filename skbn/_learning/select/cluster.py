@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from skbn._arrays import Floats, normalize_logs
+from skbn._arrays import Floats, Ints, normalize_logs
 from skbn._learning.em import Fit, Update, best_fit, take_steps
 from skbn._learning.families.factors import few_factors
 from skbn._learning.families.family import Budget, Family, Ladder, Recipe, Trained, Workspace
@@ -41,6 +42,7 @@ type _Learn = Callable[[], tuple[Mixture, bool]]  # and whether max_iter cut it 
 @dataclass(frozen=True)
 class Clusters(Candidate):
     mixture: Mixture
+    labels: Ints
 
 
 @dataclass(frozen=True)
@@ -169,10 +171,11 @@ class Clustering:
         shares, totals = normalize_logs(logs + mixture.log_prior)
         penalty = count_parameters(mixture) * np.log(max(total, 1)) / 2
         loss = (penalty - training.weights @ totals) / total
+        labels = shares.argmax(axis=1)
         # A rich network can explain all rows as one cluster, but the user asked for several.
-        if self.space.losses and len(np.unique(shares.argmax(axis=1))) < training.n_groups:
+        if self.space.losses and len(np.unique(labels)) < training.n_groups:
             loss = np.inf
-        return Clusters(recipe.name, float(loss), trained.was_cut_short, mixture)
+        return Clusters(recipe.name, float(loss), trained.was_cut_short, mixture, labels)
 
     def pool_loss(self, candidates: Sequence[Clusters]) -> PoolLoss:
         """No pool gains, since each fit numbers its clusters in its own way."""
@@ -184,7 +187,12 @@ class Clustering:
         best = candidates[0]
         graphs = [block for block in best.mixture.blocks if isinstance(block, GraphBlock)]
         n_edges = tuple(len(edges_of(graph.layout)) for graph in graphs)
-        choices = {"structure": best.name, "n_edges": n_edges or (0,) * self.training.n_groups}
+        choices: dict[str, Any] = {
+            "structure": best.name,
+            "n_edges": n_edges or (0,) * self.training.n_groups,
+        }
+        if lone := replace(self.training, labels=best.labels).lone_groups():
+            choices["n_lone_clusters"] = len(lone)
         return Fit(Ensemble.of(best.mixture), (), True, choices)
 
 
