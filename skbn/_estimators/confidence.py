@@ -91,7 +91,8 @@ def edge_confidence(
     edges = _tally(found, [variable.name for variable in whole._state.nodes])
     numbers = edges.pop("group").to_numpy()
     if key:
-        edges.insert(0, key, whole._labels(numbers))
+        labels = whole._labels(np.arange(whole._state.n_groups))  # with those that have no edge
+        edges.insert(0, key, pd.Categorical.from_codes(numbers, labels))
     return edges
 
 

@@ -90,7 +90,7 @@ def plot_networks(
     """
     if isinstance(networks, pd.DataFrame):
         key = next((key for key in ("class", "cluster") if key in networks), None)
-        networks = dict(list(networks.groupby(key))) if key else {"": networks}
+        networks = dict(list(networks.groupby(key, observed=False))) if key else {"": networks}
     titled = networks if isinstance(networks, Mapping) else dict(enumerate(networks))
     axes = None if ax is None else list(np.ravel(np.array(ax, object)))
     if not titled:

@@ -54,13 +54,15 @@ def panels_of(
     chosen = known if nodes is None else dict.fromkeys(nodes)
     if unknown := [node for node in chosen if node not in known]:
         raise ValueError(f"nodes names {unknown[0]!r}, which is not in the network.")
-    tables = [t[t["source"].isin(list(chosen)) & t["target"].isin(list(chosen))] for t in tables]
+    tables = [each[each[_EDGE_COLUMNS[:2]].map(chosen.__contains__).all(axis=1)] for each in tables]
     limit = (
         None if max_edges is None or evidence is not None else check_count("max_edges", max_edges)
     )
     drawn = [table.iloc[:limit] for table in tables]
     if sum(map(len, drawn)) < sum(map(len, tables)):  # a listed node would seem to have no edge
         chosen = _ends(drawn)
+    if not known:
+        raise ValueError("The frame has no edge to draw.")
     if not 0 < len(chosen) <= MAX_NODES:
         raise ValueError(
             f"A picture holds 1 to {MAX_NODES} nodes, not {len(chosen):,}. Choose some with nodes=."

@@ -134,6 +134,8 @@ def test_confidence_sets_the_width_and_only_a_sure_direction_has_an_arrowhead():
     assert left["a", "b"].get_linewidth() > left["b", "c"].get_linewidth()
     assert [left[edge].get_arrowstyle().arrow for edge in sorted(left)] == ["-", "-|>"]
     assert set(right) == {("c", "a")}
+    without = edges.astype({"class": "category"}).query("confidence > 0.9")
+    assert [len(arrows(ax)) for ax in plot.plot_networks(without)] == [1, 0]
     with pytest.raises(ValueError, match="plot_networks"):
         plot.plot_network(edges)
 
