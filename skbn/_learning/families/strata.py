@@ -17,8 +17,8 @@ from skbn._model.factor_block import FactorBlock
 from skbn._model.mixture import Expectation, Mixture
 from skbn._states import by_column, by_state, normalized
 
-_MOST_STRATA, _STRATUM_ROWS = 12, 10  # the latter for each cluster
-_SHRINKAGE, _STRENGTHS = 0.05, (2, 40)  # imagined rows for each of a cluster's own; and in all
+_MOST_STRATA, _STRATUM_ROWS = 8, 10  # the latter for each cluster
+_SHRINKAGE, _STRENGTHS = 0.1, (2, 40)  # imagined rows for each of a cluster's own; and in all
 _SWEEPS = 2  # of proportional fitting in each M-step, which goes on from the last one
 
 
