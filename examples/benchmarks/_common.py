@@ -37,14 +37,16 @@ def scorecard(module):
 
 
 def published(name):
-    return read_network(FOLDER.parent / "data" / "networks" / f"{name}.bif.gz")
+    """The network, with its states spelled so that the peers can read them."""
+    network = read_network(FOLDER.parent / "data" / "networks" / f"{name}.bif.gz")
+    return for_peer(network, read_network)
 
 
 def for_peer(network, read):
     """The network as another library reads it from BIF."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.bif")
-        network.write(path)
+        network.write(path, rename=True)
         return read(str(path))
 
 

@@ -12,6 +12,7 @@ from skbn.datasets import make_network
 
 PEER_SECONDS = 1.0
 PEER_TABLE = 2**24  # pyAgrum is not asked about rows that need more, or it may exhaust the memory
+HARD = ("link", "munin1")
 GENERATED = {
     "100 nodes, 10 states": {"n_nodes": 100, "n_states": 10, "n_neighbours": 2},
     "50 nodes, 20 states": {"n_nodes": 50, "n_states": 20, "n_neighbours": 1.2},
@@ -44,11 +45,11 @@ def per_row(answer, rows, patience=PEER_SECONDS):
     return (time.perf_counter() - start) / len(answers), answers
 
 
-def pyagrum(network):
+def pyagrum(network, make_engine=gum.LazyPropagation):
     """The engine, as a function that sets its evidence and returns it."""
     gum.setNumberOfThreads(1)
     model = for_peer(network, gum.loadBN)
-    engine = gum.LazyPropagation(model)
+    engine = make_engine(model)
 
     def given(evidence):
         engine.setEvidence(evidence)
@@ -102,6 +103,31 @@ def generated():
         for missing in (0.2, 0.5):
             network = make_network(**settings, random_state=0)
             compare_marginals(name, network, missing, with_pgmpy=False)
+
+
+def compare_likelihoods(name, network, missing):
+    X = rows_of(network, 2_000_000 // len(network.nodes), missing)
+    network.log_probability(X[:1000])  # load the kernels
+    ours, logs = timed(network.log_probability, X)
+    ours, rows, runs = ours / len(X), evidence_of(X[:200]), []
+    for engine in (gum.LazyPropagation, gum.ShaferShenoyInference)[: 1 + (name not in HARD)]:
+        given = pyagrum(network, engine)
+        runs.append(per_row(lambda row: given(row).evidenceProbability(), rows))  # noqa: B023
+    peer, answers = min(runs)
+    line = f"{name:25} {missing:.0%} missing {ours * 1e6:8.1f} us   pyAgrum x{peer / ours:<6.0f}"
+    if min(answers) == 0:
+        print(f"{line} its answer underflows")
+    else:
+        print(f"{line} largest difference {abs(logs[: len(answers)] - np.log(answers)).max():.0e}")
+
+
+def likelihoods():
+    """the likelihood of a row on further networks, beside the quicker of pyAgrum's exact engines"""
+    networks = {name: published(name) for name in ("asia", "child", *HARD)}
+    networks |= {name: make_network(**each, random_state=0) for name, each in GENERATED.items()}
+    for name, network in networks.items():
+        for missing in (0.2, 0.5):
+            compare_likelihoods(name, network, missing)
 
 
 def latency():
@@ -169,7 +195,7 @@ def _solve_hard(name, missing):
 
 def hard():
     """1,000 rows of two networks with deterministic tables"""
-    for name in ("link", "munin1"):
+    for name in HARD:
         network = published(name)
         given = pyagrum(network)
         for missing in (0.2, 0.5, 0.8):
@@ -190,4 +216,4 @@ def hard():
 
 warnings.simplefilter("ignore", SamplingWarning)
 if __name__ == "__main__":
-    run_parts(__doc__, peers, generated, latency, clique_tree, batches, hard)
+    run_parts(__doc__, peers, generated, likelihoods, latency, clique_tree, batches, hard)

@@ -1,127 +1,30 @@
-"""The one elimination routine: a pass up the planned buckets, and a pass back down.
-
-Rows that share a plan go through side by side: entry `i` of lane `l` lies at `i * lanes + l`.
-Where `lanes` is None there is one row, and numba compiles the loops over lanes away.
-"""
+"""The one elimination routine: a pass up the planned buckets, and a pass back down."""
 
 import math
 
 import numpy as np
 
-from skbn._inference.discrete.records import END, MAXIMIZE, MEMORY, Graph, Record, Task, Work
+from skbn._inference.discrete.alignment import align, small_strides, table_start, width_of
+from skbn._inference.discrete.products import fill_message, fill_table
+from skbn._inference.discrete.records import END, MAXIMIZE, MEMORY, SUM, Graph, Record, Task, Work
 from skbn._inference.jit import inline, step
 
 at = np.uint64  # an unsigned index spares numba's check for negative ones
 
-_INNER_SIZE = 16
 # No factor exceeds 1, so whatever underflowed on the way to a larger sum than this was negligible.
 _SAFE_SUM = 1e-200
 _SAFE_PRODUCT = 1e-100
 
 
 @inline
-def _width(lanes: int | None) -> int:
-    if lanes is None:
-        return 1
-    return lanes
-
-
-@inline
-def table_start(work: Work, factor: Record, lane: int) -> int:
-    start: int = factor.start
-    if factor.source >= 0:
-        start = np.int64(work.offsets[at(factor.source), at(lane)])  # type: ignore[assignment]
-    return start
-
-
-@inline
-def _align(work: Work, bucket: Record, factor: Record) -> tuple[int, int]:
-    """Map the bucket's entries to the factor's, as two short lists in `work.alignment`.
-
-    Entry `outer * n_inner + inner` meets the factor's `index[inner] + index[n_inner + outer]`.
-    """
-    index, axes, variables = work.alignment, work.axes, work.variables
-    for position in range(factor.first_axis, factor.first_axis + factor.arity):
-        variables[at(axes[at(position)].node)].stride = axes[at(position)].stride
-    start, length = 0, 1
-    index[0] = 0
-    for position in range(bucket.first_axis, bucket.first_axis + bucket.arity + 1):
-        axis = axes[at(position)]
-        variable = variables[at(axis.node)]
-        stride, variable.stride = variable.stride, 0
-        if length >= _INNER_SIZE and start == 0:
-            start, length = length, 1
-            index[at(start)] = 0
-        for entry in range(start, start + length * (axis.states - 1)):
-            index[at(entry + length)] = index[at(entry)] + stride
-        length *= axis.states
-    if start == 0:
-        index[at(length)] = 0
-        return length, 1
-    return start, length
-
-
-@inline
-def _stride(work: Work, factor: Record, node: int) -> int:
-    """The stride of a node, or 0, in a factor with one or two axes."""
-    first = work.axes[at(factor.first_axis)]
-    last = work.axes[at(factor.first_axis + factor.arity - 1)]
-    stride: int = max(first.stride * (first.node == node), last.stride * (last.node == node))
-    return stride
-
-
-@inline
-def _small_strides(work: Work, bucket: Record, factor: Record) -> tuple[int, int, int]:
-    """Most buckets have one or two axes, and two strides do what `_align` would."""
-    other = work.axes[at(bucket.first_axis)]
-    size = other.states if bucket.arity else 1
-    return _stride(work, factor, bucket.node), _stride(work, factor, other.node), size
-
-
-@inline
-def _multiply(
-    task: Task,
-    work: Work,
-    bucket: Record,
-    factor: Record,
-    lane: int,
-    lanes: int | None,
-    logs: bool,
-    is_first: bool,
-) -> None:
-    memory, index, width = work.memory, work.alignment, _width(lanes)
-    source = memory if factor.source == MEMORY else task.log_tables if logs else task.tables
-    start, target = table_start(work, factor, lane), bucket.start
-    if lanes is None and bucket.arity <= 1 and not logs:
-        own_stride, other_stride, size = _small_strides(work, bucket, factor)
-        for state in range(bucket.states):
-            entry, stop = start + state * own_stride, target + size
-            while target < stop:
-                memory[at(target)] = (1.0 if is_first else memory[at(target)]) * source[at(entry)]
-                entry, target = entry + other_stride, target + 1
-        return
-    n_inner, n_outer = _align(work, bucket, factor)
-    for outer in range(n_outer):
-        base = np.int64(index[at(n_inner + outer)])
-        if lanes is None and index[at(n_inner - 1)] == 0 and not (logs or is_first):
-            constant = source[at(start + base)]  # the factor has none of the inner axes
-            for cell in range(at(target), at(target + n_inner)):
-                memory[cell] *= constant
-            target += n_inner
-            continue
-        for inner in range(n_inner):
-            entry = base + index[inner]
-            if lanes is None:
-                ours, theirs = 1.0 if is_first else memory[at(target)], source[at(start + entry)]
-                memory[at(target)] = ours + theirs if logs else ours * theirs
-            elif factor.source == MEMORY:
-                for side in range(width):
-                    memory[at(target * width + side)] *= memory[at((start + entry) * width + side)]
-            else:
-                offsets = work.offsets[factor.source, lane:]
-                for side in range(width):
-                    memory[at(target * width + side)] *= source[at(offsets[side] + entry)]
-            target += 1
+def _sum_out(work: Work, bucket: Record, size: int, width: int) -> None:
+    memory, table = work.memory, bucket.start * width
+    message = table + bucket.size * width
+    for entry in range(size):
+        memory[at(message + entry)] = memory[at(table + entry)] + memory[at(table + size + entry)]
+    for state in range(2, bucket.states):
+        for entry in range(size):
+            memory[at(message + entry)] += memory[at(table + state * size + entry)]
 
 
 @inline
@@ -146,36 +49,26 @@ def eliminate(task: Task, work: Work, lane: int, lanes: int | None, logs: bool) 
 
     Without `logs` nothing is rescaled, and False means that a sum was too small to trust.
     """
-    memory, width = work.memory, _width(lanes)
+    memory, width = work.memory, width_of(lanes)
     totals, products = work.scratch, work.scratch[width:]
+    needs_tables = task.goal != SUM or len(task.counts) > 0 or len(task.marginals) > 0
     for side in range(width):
         totals[side], products[side] = 0.0, 1.0
     for number in range(work.usage[0].buckets):
         bucket = work.buckets[number]
-        table, message = bucket.start * width, (bucket.start + bucket.size) * width
+        message = (bucket.start + bucket.size) * width
         size = work.axes[at(bucket.first_axis + bucket.arity)].stride * width
-        is_first = lanes is None and not logs
-        for cell in range(table, table if is_first else message):
-            memory[at(cell)] = 0.0 if logs else 1.0
-        following = bucket.first_factor
-        while following != END:
-            factor = work.factors[at(following)]
-            if logs or not factor.is_ones:
-                _multiply(task, work, bucket, factor, lane, lanes, logs, is_first)
-                is_first = False
-            following = factor.next
-
-        if lanes is None and logs:
-            _sum_out_logs(work, bucket, size, task.goal == MAXIMIZE and task.wanted[bucket.node])
-            totals[0] += 0.0 if bucket.arity else memory[message]
-            continue
-        for entry in range(size):
-            memory[at(message + entry)] = (
-                memory[at(table + entry)] + memory[at(table + size + entry)]
-            )
-        for state in range(2, bucket.states):
-            for entry in range(size):
-                memory[at(message + entry)] += memory[at(table + state * size + entry)]
+        if lanes is None and not (logs or needs_tables):
+            fill_message(task, work, bucket, lane)
+        else:
+            fill_table(task, work, bucket, lane, lanes, logs)
+            if lanes is None and logs:
+                _sum_out_logs(
+                    work, bucket, size, task.goal == MAXIMIZE and task.wanted[bucket.node]
+                )
+                totals[0] += 0.0 if bucket.arity else memory[message]
+                continue
+            _sum_out(work, bucket, size, width)
         if bucket.arity == 0:  # the last node of a subgroup
             for side in range(width):
                 if memory[at(message + side)] < _SAFE_SUM:
@@ -194,7 +87,7 @@ def _project(
     task: Task, work: Work, bucket: Record, factor: Record, row: int, lane: int, lanes: int | None
 ) -> None:
     """Sum the bucket's posterior down to the factor's axes: a message's posterior, or counts."""
-    memory, index, width = work.memory, work.alignment, _width(lanes)
+    memory, index, width = work.memory, work.alignment, width_of(lanes)
     start, source = table_start(work, factor, lane), bucket.start
     target, weights, weight = task.counts, task.weights[row:], task.weights[row]
     if factor.source == MEMORY:
@@ -202,14 +95,14 @@ def _project(
         for cell in range(start * width, (start + factor.size) * width):
             memory[at(cell)] = 0.0
     if lanes is None and bucket.arity <= 1:
-        own_stride, other_stride, size = _small_strides(work, bucket, factor)
+        own_stride, other_stride, size = small_strides(work, bucket, factor)
         for state in range(bucket.states):
             entry, stop = start + state * own_stride, source + size
             while source < stop:
                 target[at(entry)] += weight * memory[at(source)]
                 entry, source = entry + other_stride, source + 1
         return
-    n_inner, n_outer = _align(work, bucket, factor)
+    n_inner, n_outer = align(work, bucket, bucket.arity + 1, factor, index)
     for outer in range(n_outer):
         base = np.int64(index[at(n_inner + outer)])
         if lanes is None and index[at(n_inner - 1)] == 0:
@@ -261,7 +154,7 @@ def calibrate(
     graph: Graph, task: Task, work: Work, row: int, lane: int, lanes: int | None, logs: bool
 ) -> None:
     """After `eliminate`, turn each bucket into its posterior, and read off marginals and counts."""
-    memory, width = work.memory, _width(lanes)
+    memory, width = work.memory, width_of(lanes)
     for number in range(work.usage[0].buckets - 1, -1, -1):
         bucket = work.buckets[number]
         if bucket.is_barren:

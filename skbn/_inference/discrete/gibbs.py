@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from skbn._arrays import Array, Floats
+from skbn._inference.discrete.alignment import table_start
 from skbn._inference.discrete.drawing import pick, uniform
-from skbn._inference.discrete.elimination import table_start
 from skbn._inference.discrete.records import END, Graph, Task, Work
 from skbn._inference.jit import allocating_kernel
 

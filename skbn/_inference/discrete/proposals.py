@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from skbn._arrays import Array, Floats
+from skbn._inference.discrete.alignment import table_start
 from skbn._inference.discrete.buckets import arrange
 from skbn._inference.discrete.drawing import choose, locate
-from skbn._inference.discrete.elimination import calibrate, eliminate, table_start
+from skbn._inference.discrete.elimination import calibrate, eliminate
 from skbn._inference.discrete.records import END, TILE, Graph, Task, Work
 from skbn._inference.jit import inline, kernel
 

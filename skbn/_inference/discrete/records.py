@@ -99,7 +99,8 @@ class Work(NamedTuple):
     subgroups: Array
     usage: Array
     neighbours: Array  # bit sets
-    alignment: Array  # where a bucket's entries lie in one of its factors
+    alignment: Array  # where a bucket's entries lie in one or two of its factors
+    unary: Floats  # the product of a bucket's factors that have one axis
     scratch: Floats
     memory: Floats
 
@@ -122,6 +123,7 @@ def new_work(graph: Graph, extra_axes: int) -> Work:
         usage=np.zeros(1, USAGE),
         neighbours=np.empty((n_greedy + 1) * (n_greedy // 64 + 1), np.uint64),
         alignment=np.empty(_FIRST_MEMORY + 2, compact(np.uint32)),
+        unary=np.empty(graph.state_starts[-1] * TILE),
         scratch=np.empty(2 * TILE + graph.state_starts[-1]),
         memory=np.empty(_FIRST_MEMORY),
     )

@@ -8,7 +8,8 @@ from skbn._inference.discrete.records import END, MAX_GREEDY, SURVEY, Graph, Rec
 from skbn._inference.jit import inline
 
 # Below these sizes, looking for a better order takes longer than it can save.
-_SMALL_TABLE = 2048
+_SMALL_TABLE = 8192
+_SMALL_BUDGET = 2048
 _SMALL_MEMORY_PER_NODE = 150
 _ATTEMPT_COST = 2000  # for each node, in table entries
 _MAX_ATTEMPTS = 12
@@ -87,7 +88,7 @@ def _improve_order(graph: Graph, task: Task, work: Work, subgroup: Record, memor
             _SMALL_MEMORY_PER_NODE + attempt * _ATTEMPT_COST
         ):
             break
-        if found > limit * _WITHIN_REACH or (attempt and limit <= _SMALL_TABLE):
+        if found > limit * _WITHIN_REACH or (attempt and limit <= _SMALL_BUDGET):
             break
         largest, new_memory = order_greedily(graph, task, work, subgroup, attempt)
         if (largest > limit, new_memory) < (not fits, memory):
