@@ -1,5 +1,7 @@
 """Each family has a table on which the default is clearly worse without it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +9,10 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 from sklearn.metrics import log_loss
 
-from skbn import BNClassifier, BNImputer
+from skbn import BNClassifier, BNImputer, load, save
 from skbn._arrays import Rows
 from skbn._inference.options import Options
-from skbn._learning.families import binned, factors, gaussian, graph, latent
+from skbn._learning.families import binned, factors, gaussian, graph, latent, leaves
 from skbn._learning.families.family import Budget, Workspace
 from skbn._learning.refine import Objective
 from skbn._learning.select.classify import Classification
@@ -62,6 +64,13 @@ def chains(rng, y):
     return letters(np.cumsum(steps, axis=1) % 3)
 
 
+def cutoffs(rng, y):
+    """The class is whether three flat columns all lie beyond their limits."""
+    cells = rng.random((10 * len(y), 6))
+    is_beyond = (cells[:, :3] > [0.17, 0.31, 0.23]).all(axis=1)
+    return np.where(y[:, None], cells[is_beyond][: len(y)], cells[~is_beyond][: len(y)])
+
+
 def classifier_loss(table, n_rows):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=n_rows + 1000)
@@ -75,9 +84,10 @@ def classifier_loss(table, n_rows):
     [
         (shared_noise, 150, [factors.hidden_factors]),
         (opposite_tilts, 600, [gaussian.local_covariances]),
-        (parity, 400, [latent.latent_classes]),
-        (stripes, 2000, [binned.histograms, binned.trees]),
+        (parity, 400, [latent.latent_classes, leaves.tree_leaves]),
+        (stripes, 2000, [binned.histograms, binned.trees, leaves.tree_leaves]),
         (chains, 1500, [binned.trees]),
+        (cutoffs, 800, [leaves.tree_leaves]),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
@@ -85,6 +95,42 @@ def test_a_classifier_needs(monkeypatch, table, n_rows, families):
     loss = classifier_loss(table, n_rows)
     without(monkeypatch, Classification, *families)
     assert loss < 0.9 * classifier_loss(table, n_rows)
+
+
+def test_leaves_are_networks_like_any_other(monkeypatch, tmp_path):
+    without(monkeypatch, Classification, binned.histograms, binned.trees)
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=400)
+    cells = cutoffs(rng, y)
+    X = pd.DataFrame({"dose": cells[:, 0], "level": cells[:, 1], "flag": cells[:, 2] > 0.23})
+    X = X.astype({"flag": "boolean"}).mask(rng.random(X.shape) < 0.05)
+    classifier = BNClassifier(random_state=0).fit(X, y)
+    member = list(classifier.choices_["members"]).index("leaves")
+    mixture = classifier._state.fit.model.members[member]
+    assert_allclose(np.bincount(mixture.groups, np.exp(mixture.log_weights)), 1)
+
+    def likelihood(flag):
+        rows = Rows(np.array([[flag]], np.int16), np.array([[0.1, np.nan]]))
+        return np.exp(mixture.group_log_likelihood(rows, Options()))
+
+    assert_allclose(likelihood(-1), likelihood(0) + likelihood(1))
+    expected = classifier.predict_proba(X)
+    save(classifier, tmp_path / "model.skbn")
+    assert_allclose(load(tmp_path / "model.skbn").predict_proba(X), expected)
+    rescaled = X.assign(dose=7 * X["dose"] + 3)
+    refit = BNClassifier(random_state=0).fit(rescaled[::-1], y[::-1])
+    assert_allclose(refit.predict_proba(rescaled), expected, atol=1e-5)
+
+
+def test_no_leaf_rests_on_few_patients():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=60)
+    X = np.repeat(cutoffs(rng, y), 8, axis=0) + rng.normal(0, 0.01, (480, 6))
+    training = Training(Rows(np.empty((480, 0), np.int16), X), y.repeat(8), np.ones(480), (), 2)
+    task = Classification.of(replace(training, subjects=np.arange(480) // 8), Settings())
+    mixture = leaves._learn(task.space, 1, task.space.table).mixture
+    n_leaves = len(np.unique(mixture.blocks[0].tables.probabilities[:-2], axis=0))
+    assert 2 <= n_leaves <= 60 / 5
 
 
 def test_a_classifier_needs_refinement(monkeypatch):

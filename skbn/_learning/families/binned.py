@@ -37,17 +37,21 @@ def trees(space: Workspace) -> Ladder:
 
 
 def _view(space: Workspace, table: Training) -> View:
-    bins = choose_bins(table.rows.values)
+    bins = choose_bins(table.rows.values, bin_count(len(table)))
     sizes = table.cardinalities + bins.sizes
     return View(space, "binned", bins.apply, sizes, partial(BinnedBlock, bins=bins))
 
 
-def choose_bins(values: Floats) -> Bins:
-    """About the cube root of the rows' number for each column, blind to the labels.
+def bin_count(n_rows: int) -> int:
+    """How many bins so many rows support."""
+    return int(np.clip(np.cbrt(n_rows), _FEWEST_BINS, _MOST_BINS))
+
+
+def choose_bins(values: Floats, count: int) -> Bins:
+    """About so many for each column, blind to the labels.
 
     Bins are of equal frequency, except that a common value takes no bins from the rare ones.
     """
-    count = int(np.clip(np.cbrt(len(values)), _FEWEST_BINS, _MOST_BINS))
     cells = np.sort(values.T, axis=1)
     n_seen = np.count_nonzero(~np.isnan(cells), axis=1)
     # Values that differ only by rounding count as one.

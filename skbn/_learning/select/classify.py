@@ -10,7 +10,7 @@ import numpy as np
 from skbn._arrays import Floats, Rows
 from skbn._inference.options import Options
 from skbn._learning.em import Fit
-from skbn._learning.families import binned, factors, gaussian, latent
+from skbn._learning.families import binned, factors, gaussian, latent, leaves
 from skbn._learning.families.family import Budget, Family, Recipe, Workspace
 from skbn._learning.refine import Objective, average, refinements
 from skbn._learning.scales import bent_warp, straight_warp
@@ -35,6 +35,7 @@ _LATENT_SIZES, _COVARIANCE_SIZES, _MOST_FACTORS = (12,), (1, 3), 40
 _FEWEST_STEPS, _MOST_STEPS = 8, 1024  # of refinement
 _LEAST_GAIN = 0.002  # of the loss, for twice the steps
 _LUCKY_GAIN = 1.0  # the nats by which the best of several candidates beats the prior by chance
+_USUAL_NETWORKS = 200
 _HOPELESS = 1.05  # times the best loss
 _N_SATURATIONS, _LARGEST_SATURATION = 24, 0.7  # of the columns, about what the held-out rows have
 
@@ -45,6 +46,10 @@ class Member(Candidate):
     scores: Scores
     whole: Callable[[], Mixture]
     steps: int = 0  # of refinement
+
+    @property
+    def burden(self) -> float:
+        return max(len(self.by_fold[0].groups) / _USUAL_NETWORKS, 1)
 
 
 def _same[Item](item: Item) -> Item:
@@ -67,6 +72,7 @@ class Classification:
         latent.latent_classes,
         binned.histograms,
         binned.trees,
+        leaves.tree_leaves,
     )
 
     @classmethod

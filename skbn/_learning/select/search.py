@@ -32,6 +32,11 @@ class Candidate:
     loss: float
     was_cut_short: bool
 
+    @property
+    def burden(self) -> float:
+        """What it costs in every prediction, beside a usual one. It must help so much more."""
+        return 1.0
+
 
 class Task[Tried: Candidate](Protocol):
     """What is held out, and how a fit is scored on it."""
@@ -137,7 +142,7 @@ def stack[Tried: Candidate](
     best, *others = sorted(tried, key=lambda candidate: round(candidate.loss, 9))
     kept = [best]
     for candidate in others:
-        if equal_loss([*kept, candidate]) < (1 - _LEAST_HELP) * equal_loss(kept):
+        if equal_loss([*kept, candidate]) < (1 - _LEAST_HELP * candidate.burden) * equal_loss(kept):
             kept.append(candidate)
     weights = _best_weights(task.pool_loss(kept), len(kept))
     useful = weights >= min(_LEAST_SHARE * weights.sum(), weights.max())
