@@ -181,10 +181,15 @@ class BNMixture(DensityMixin, GroupPredictor):  # type: ignore[misc]
     def _request(self) -> Request:
         """Of the default's families, only searched graphs can obey constraints."""
         request = super()._request()
-        is_auto = request.is_learned and request.structure == "auto"
-        if is_auto and request.constraints and self.covariates is None:
-            return replace(request, structure="search")
-        return request
+        if not (request.is_learned and request.structure == "auto" and request.constraints):
+            return request
+        if self.covariates is not None:
+            raise ValueError(
+                "A mixture cannot have both covariates and constraints on its graphs: only "
+                'structure="auto" adjusts for covariates, and it then learns no graph. Leave out '
+                "one or the other."
+            )
+        return replace(request, structure="search")
 
     def _groups(
         self, y: pd.Series | None, n_rows: int, classes: Array | None

@@ -102,6 +102,12 @@ def test_constraints_are_obeyed_beside_a_constant_column(blobs):
     assert all(("x4", "x0") in network.graph.edges for network in mixture.networks_)
 
 
+def test_constraints_with_covariates_are_refused_for_what_they_are(blobs):
+    mixture = BNMixture(required_edges=[("x4", "x0")], covariates=["x1"])
+    with pytest.raises(ValueError, match="both covariates and constraints"):
+        mixture.fit(blobs[0])
+
+
 def test_no_saved_cluster_or_stratum_is_one_patient(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.random((200, 8)) < 0.3).assign(age=[*rng.normal(50, 3, 199), 70])

@@ -59,7 +59,7 @@ def by_margins(training: Training, rng: np.random.Generator) -> Training:
     points = table.points()
     starts = [nearest_centres(points, sample, rng) for _ in range(_N_STARTS)]
     if sample.cardinalities:  # k-means makes little of rare states
-        starts += [few_rows_each(sample, rng) for _ in range(_N_STARTS)]
+        starts += [_few_rows_each(sample, rng) for _ in range(_N_STARTS)]
     best = ranked(table.refit_margins, starts, sample.weights, _STEPS // 2)[0]
     return share_out(sample, ranked(table.refit_margins, [best], sample.weights, 3 * _STEPS)[0])
 
@@ -76,7 +76,7 @@ def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> l
     points = np.delete(Standard(sample).points(), starts_of(sample.cardinalities)[:-1], axis=1)
     points /= np.sqrt(np.maximum(np.average(points**2, axis=0, weights=sample.weights), 1e-12))
     n_starts = min(_CORRELATION_WORK // (8 * work) + 1, _CORRELATION_STARTS)
-    starts = [few_rows_each(sample, rng) for _ in range(n_starts)]
+    starts = [_few_rows_each(sample, rng) for _ in range(n_starts)]
     guesses = []
     for first, shrinkage in enumerate(_CORRELATION_SHRINKAGES):
         refit = partial(_refit_correlations, points, shrinkage)
@@ -85,7 +85,7 @@ def by_correlations(sample: Training, rng: np.random.Generator, count: int) -> l
     return [share_out(sample, shares) for shares in guesses]
 
 
-def few_rows_each(sample: Training, rng: np.random.Generator) -> Floats:
+def _few_rows_each(sample: Training, rng: np.random.Generator) -> Floats:
     """Large random parts would all look alike. Small ones differ in every respect."""
     size = min(_SEED_ROWS * sample.n_groups, len(sample))
     shares = np.zeros((len(sample), sample.n_groups))

@@ -24,6 +24,11 @@ _TABU_TURNS = 15
 _PATIENCE = 10  # moves without a new best graph that end a climb
 
 
+def count_partners(n_nodes: int) -> int:
+    """How many possible parents a search considers for each node."""
+    return max(_MAX_PAIRS // n_nodes, _LEAST_PARTNERS)
+
+
 def search_graph(
     training: Training,
     constraints: Constraints,
@@ -36,7 +41,7 @@ def search_graph(
     """
     known = [*constraints.required, *(edges_of(start) if start else [])]
     n_nodes = training.rows.n_columns
-    n_partners = max(_MAX_PAIRS // n_nodes, _LEAST_PARTNERS)
+    n_partners = count_partners(n_nodes)
     if n_partners >= n_nodes:
         pairs = np.column_stack(np.triu_indices(n_nodes, 1))
     else:
