@@ -8,9 +8,11 @@ the table says how many.
 """
 
 import argparse
+import tempfile
 import warnings
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +26,12 @@ from skbn import BNImputer, BNMixture
 
 FIT_ROWS = 20_000
 PATIENCE = 20_000  # milliseconds; a slower method is timed on one kind of table only
-MODELS = ["BNClassifier", "BNImputer", "BNMixture", "PanelSelector", "BayesianNetwork"]
+MODELS = ["BNClassifier", "BNImputer", "BNMixture", "PanelSelector", "BayesianNetwork", "skbn"]
 BY_ROW = ["predict_proba", "call", "transform", "score_samples"]
 BY_CELL = ["explain", "value_of_information", "sample", "posterior"]
-BY_TABLE = ["align", "report", "coverage"]
+BY_TABLE = ["align", "report", "coverage", "markers"]
+N_RESAMPLES = 3
+N_TABLES = 20  # to pool
 
 
 class Shape(NamedTuple):
@@ -73,6 +77,14 @@ def estimator_calls(estimator, shape, X, y):
             yield method, size, partial(getattr(estimator, method), X[:size])
     for method in filter(partial(hasattr, estimator), BY_TABLE):
         yield method, few, partial(getattr(estimator, method), X[:few])
+    if isinstance(estimator, BNMixture):
+        yield "stability", few, partial(estimator.stability, X[:few], n_resamples=N_RESAMPLES)
+        yield "sample", few, partial(estimator.sample, few)
+    if isinstance(estimator, BNImputer):
+        yield "summary", few, estimator.summary
+    with tempfile.TemporaryDirectory() as folder:
+        yield "save", few, partial(skbn.save, estimator, Path(folder, "model.skbn"))
+        yield "load", few, partial(skbn.load, Path(folder, "model.skbn"))
 
 
 def selector_calls(shape, X, y):
@@ -91,11 +103,29 @@ def network_calls(shape, X):
         "marginals": min(shape.n_asked, few),
     }.items():
         yield method, size, partial(getattr(imputer.network_, method), X[:size])
+    network = imputer.network_
+    evidence = network.sample(1, random_state=0).iloc[0, 1::2].to_dict()
+    yield "sample", few, partial(network.sample, few)
+    yield "query", 1, partial(network.query, network.nodes[0], evidence)
+    yield "most_probable", 1, partial(network.most_probable, evidence)
+    yield "plan", 1, partial(network.plan, evidence)
+
+
+def function_calls(shape, X):
+    few, trees = min(shape.n_rows, FIT_ROWS), BNImputer("tree", random_state=0)
+    yield (
+        "edge_confidence",
+        few,
+        partial(skbn.edge_confidence, trees, X[:few], n_resamples=N_RESAMPLES),
+    )
+    yield "pool", N_TABLES, partial(skbn.pool, X[:N_TABLES], X[:N_TABLES] * X[:N_TABLES])
 
 
 def calls(model, structure, shape, X, y):
     if model == "BayesianNetwork":
         return network_calls(shape, X)
+    if model == "skbn":
+        return function_calls(shape, X)
     if model == "PanelSelector":
         return selector_calls(shape, X, y)
     estimator = getattr(skbn, model)(structure=structure, random_state=0)

@@ -98,7 +98,7 @@ def test_a_classifier_needs(monkeypatch, table, n_rows, families):
 
 
 def test_leaves_are_networks_like_any_other(monkeypatch, tmp_path):
-    without(monkeypatch, Classification, binned.histograms, binned.trees)
+    without(monkeypatch, Classification, gaussian.local_covariances, latent.latent_classes)
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=400)
     cells = cutoffs(rng, y)
