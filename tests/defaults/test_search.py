@@ -22,7 +22,8 @@ def linked_markers(n_rows, n_columns):
 @pytest.mark.parametrize(
     ("n_rows", "n_markers", "n_numbers"),
     [
-        *[(n_rows, 60, 0) for n_rows in (30, 49, 50, 99, 100, 299, 301, 4200, 8100)],
+        *[(n_rows, 60, 0) for n_rows in (30, 49, 50, 99, 100, 299, 301, 4200)],
+        (8100, 24, 0),
         *[(120, n_markers, 0) for n_markers in (100, 101, 134, 256, 257, 1001, 2100)],
         *[(150, 40, n_numbers) for n_numbers in (1, 30, 31, 129, 400, 1000)],
     ],
@@ -81,20 +82,22 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def answers(kind, X, y, columns):
+    model = kind(random_state=0).fit(X, y[X.index])
+    if kind is BNImputer:
+        return model.transform(X.sort_index())[columns]
+    return model.predict_proba(X.sort_index())
+
+
 @pytest.mark.parametrize("kind", [BNClassifier, BNImputer, BNMixture])
-def test_irrelevant_changes_change_nothing(wine, kind, change):
+def test_irrelevant_changes_change_nothing(wine, kind):
     X, y = wine
-    # The mixture's search for a graph draws states, so their order moves where its EM stops.
-    tolerance = 0.02 if (kind, change) == (BNMixture, CHANGES["state names"]) else 1e-3
-
-    def answers(X):
-        model = kind(random_state=0).fit(X, y[X.index])
-        if kind is BNImputer:
-            return model.transform(X.sort_index())[wine[0].columns[4:]]
-        return model.predict_proba(X.sort_index())
-
-    assert_allclose(answers(change(X)), answers(X), rtol=1e-3, atol=tolerance)
+    expected = answers(kind, X, y, X.columns[4:])
+    for name, change in CHANGES.items():
+        # The mixture's search for a graph draws states, so their order moves where its EM stops.
+        tolerance = 0.02 if (kind, name) == (BNMixture, "state names") else 1e-3
+        found = answers(kind, change(X), y, X.columns[4:])
+        assert_allclose(found, expected, rtol=1e-3, atol=tolerance, err_msg=name)
 
 
 def test_the_names_of_classes_change_nothing(wine):

@@ -23,7 +23,7 @@ class StopAtOnce(FitCallback):
 @pytest.mark.parametrize("structure", ["auto", "search", EDGES])
 @pytest.mark.parametrize("n_init", [1, 2])
 def test_the_last_score_is_the_fitted_model_s(plain, patients, structure, n_init, capsys):
-    plain.set_params(structure=structure, n_init=n_init, n_jobs=2)
+    plain.set_params(structure=structure, n_init=n_init, n_jobs=2, tol=0.01)
     expected = clone(plain).fit(*patients).score(*patients)
     monitor = ScoringMonitor(scoring_train=own_score)
     plain.set_callbacks(monitor, ProgressBar()).fit(*patients)
