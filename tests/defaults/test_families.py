@@ -1,6 +1,5 @@
 """Each family has a table on which the default is clearly worse without it."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -122,15 +121,18 @@ def test_leaves_are_networks_like_any_other(monkeypatch, tmp_path):
     assert_allclose(refit.predict_proba(rescaled), expected, atol=1e-5)
 
 
-def test_no_leaf_rests_on_few_patients():
+def test_no_leaf_is_a_patient_with_many_rows():
     rng = np.random.default_rng(0)
-    y = rng.integers(2, size=60)
-    X = np.repeat(cutoffs(rng, y), 8, axis=0) + rng.normal(0, 0.01, (480, 6))
-    training = Training(Rows(np.empty((480, 0), np.int16), X), y.repeat(8), np.ones(480), (), 2)
-    task = Classification.of(replace(training, subjects=np.arange(480) // 8), Settings())
-    mixture = leaves._learn(task.space, 1, task.space.table).mixture
-    n_leaves = len(np.unique(mixture.blocks[0].tables.probabilities[:-2], axis=0))
-    assert 2 <= n_leaves <= 60 / 5
+    subjects = np.append(np.arange(200), np.zeros(40, int))
+    X, y = rng.random((240, 3)) + 5 * (subjects == 0)[:, None], (subjects % 200 == 0).astype(int)
+    y[1:60] = 1
+    X[1:60, 0] -= 1
+    training = Training(Rows(np.empty((240, 0), np.int16), X), y, np.ones(240), (), 2, subjects)
+    bins = binned.choose_bins(X, 16)
+    tables = leaves._Grower(training, bins, rng).grow()[0].tables
+    is_theirs = bins.lows > 3
+    assert len(tables) >= 2
+    assert (tables[:, is_theirs].sum(axis=1) < 0.5).all()
 
 
 def test_a_classifier_needs_refinement(monkeypatch):

@@ -5,6 +5,7 @@ Each class weighs the leaves in its own way. A complete row falls into one leaf 
 row with gaps is spread over those that its other cells make likely.
 """
 
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from skbn._arrays import MISSING, Bools, Floats, Ints, starts_of
+from skbn._arrays import MISSING, Array, Bools, Floats, Ints, starts_of
 from skbn._learning.families.binned import bin_count, choose_bins
 from skbn._learning.families.family import (
     FEWEST_SUBJECTS,
@@ -68,12 +69,18 @@ class _Leaves(NamedTuple):
 
 @dataclass(frozen=True)
 class _Grower:
-    """Labelled rows of codes, of which those after the first ``n_unordered`` stand for bins."""
+    """Grows trees on labelled rows."""
 
-    training: Training
-    n_unordered: int
-    least_mass: float
+    original: Training
+    bins: Bins
     rng: np.random.Generator
+
+    @cached_property
+    def training(self) -> Training:
+        """With the continuous columns as the last categorical ones."""
+        rows, sizes = self.original.rows, self.original.cardinalities + self.bins.sizes
+        rows = self.bins.apply(rows) if self.bins.edges else rows
+        return replace(self.original, rows=rows, cardinalities=sizes)
 
     @cached_property
     def _starts(self) -> Ints:
@@ -104,11 +111,17 @@ class _Grower:
         mass = np.zeros((len(inside), training.n_groups))
         np.add.at(mass, (leaf, training.labels), training.weights)
         # A leaf of too few patients would give their cells away.
-        mass *= mass.sum(axis=1, keepdims=True) >= self.least_mass
+        mass[self._n_patients(leaf) < FEWEST_SUBJECTS] = 0
         tables = normalized(self._counts(leaf, len(inside)) + imagined, sizes)
         leaves, groups = np.nonzero(mass)
         cuts = np.diff(inside, axis=1, prepend=True).any(axis=0)
         return _Leaves(tables[leaves], groups, mass[leaves, groups]), cuts
+
+    def _n_patients(self, leaf: Ints) -> Array:
+        subjects = self.original.subjects
+        if subjects is None:
+            return np.bincount(leaf, self.original.copies)
+        return np.bincount(np.unique([leaf, subjects], axis=1)[0])
 
     def _partition(self) -> tuple[Bools, Ints]:
         """The states that each leaf admits, and each row's leaf."""
@@ -119,7 +132,7 @@ class _Grower:
             criterion="entropy",
             max_features=_TRIED_COLUMNS,
             max_leaf_nodes=_MOST_LEAVES,
-            min_samples_leaf=int(np.ceil(self.least_mass / training.weights.mean() - 1e-6)),
+            min_samples_leaf=math.ceil(FEWEST_SUBJECTS * len(training) / self.original.n_subjects),
             random_state=self.rng.integers(2**31),
         )
         tree = model.fit(cells, training.labels, training.weights * jitter).tree_
@@ -134,7 +147,7 @@ class _Grower:
     def _ranks(self) -> Ints:
         """Each state's place: bins in order, and categories by a random contrast of the classes."""
         contrast = self.rng.normal(size=self.training.n_groups) @ (self.plain.tables / self._pooled)
-        keys = np.where(self._columns < self.n_unordered, contrast.round(9), 0)
+        keys = np.where(self._columns < len(self.original.cardinalities), contrast.round(9), 0)
         return np.argsort(np.lexsort((keys, self._columns)))
 
     def _filled(self) -> Ints:
@@ -164,13 +177,9 @@ def _fine_bins(_: Workspace, table: Training) -> Bins:
 def _learn(space: Workspace, n_trees: int, training: Training) -> Trained:
     rng, bins = space.rng(), space.once(_fine_bins, space.table)
     sample = subsample(training[training.labels != MISSING], START_ROWS, rng)
-    n_unordered, sizes = len(sample.cardinalities), sample.cardinalities + bins.sizes
-    rows = bins.apply(sample.rows) if bins.edges else sample.rows
-    binned = replace(sample, rows=rows, cardinalities=sizes)
-    grower = _Grower(binned, n_unordered, space.least_mass(sample), rng)
-
-    columns, states = owners_and_states(sizes)
-    is_kept, trees = (columns < n_unordered) | (states % _KEPT_EDGES == 0), list[_Leaves]()
+    grower, trees = _Grower(sample, bins, rng), list[_Leaves]()
+    columns, states = owners_and_states(grower.training.cardinalities)
+    is_kept = (columns < len(sample.cardinalities)) | (states % _KEPT_EDGES == 0)
     for _ in range(n_trees):
         leaves, cuts = grower.grow()
         is_kept |= cuts
