@@ -1,4 +1,7 @@
-"""How long a first fit takes while it compiles, and a later one in a new process."""
+"""How long a first fit takes while it compiles, and a later one in a new process.
+
+usage: python startup.py [categorical] [mixed] [continuous]
+"""
 
 import os
 import subprocess
@@ -27,8 +30,8 @@ def seconds(code, cache, repeats):
 
 if __name__ == "__main__":
     print(f"Seconds for the first process, and what a later one takes beyond {FLOOR!r}")
-    for estimator, (kind, n_binary) in product(ESTIMATORS, KINDS.items()):
-        code = FIT.format(estimator=estimator, n_binary=n_binary)
+    for estimator, kind in product(ESTIMATORS, sys.argv[1:] or KINDS):
+        code = FIT.format(estimator=estimator, n_binary=KINDS[kind])
         with tempfile.TemporaryDirectory() as cache:
             first, later = seconds(code, cache, 1), seconds(code, cache, 3)
             floor = seconds(FLOOR, cache, 3)

@@ -1,6 +1,5 @@
 """Each family has a table on which the default is clearly worse without it."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,6 +118,13 @@ def test_leaves_are_networks_like_any_other(monkeypatch, tmp_path):
     rescaled = X.assign(dose=7 * X["dose"] + 3)
     refit = BNClassifier(random_state=0).fit(rescaled[::-1], y[::-1])
     assert_allclose(refit.predict_proba(rescaled), expected, atol=1e-5)
+
+
+def test_no_leaves_are_grown_where_straight_lines_serve():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    classifier = BNClassifier(random_state=0).fit(rng.normal(size=(1000, 5)) + y[:, None] / 2, y)
+    assert "leaves" not in classifier.choices_["losses"]
 
 
 def test_no_leaf_is_a_patient_with_many_rows():

@@ -36,6 +36,7 @@ _MOST_TREES, _MOST_LEAVES = 12, 64
 _MOST_PARAMETERS = 2**19  # each costs a multiplication in every prediction
 _TREE_WORK, _CELL_WORK = 2e6, 300  # in rough nanoseconds
 _PROMISING = 1.03  # times the best loss
+_SIGN = 0.97  # times the loss of straight lines
 _FINENESS = 8  # thresholds to choose from, for each bin that a histogram would have
 _KEPT_EDGES = 16  # one in so many stays even if no tree cuts there, to outline the column
 _TRIED_COLUMNS, _REWEIGHTING = 0.7, 0.7  # shares that make the trees differ
@@ -45,10 +46,13 @@ _NO_LEAF = 0.005  # the share of each class's plain network, for rows that fit n
 
 
 def tree_leaves(space: Workspace) -> Ladder:
-    """They wait for a sign that straight lines do not tell the classes apart best."""
+    """They slow every prediction, so they wait for a sign that straight lines serve worse."""
     table, losses = space.table, space.losses
-    curved = [loss for name, loss in losses.items() if re.search("binned|latent", name)]
-    is_promising = min(curved, default=np.inf) <= _PROMISING * min(losses.values())
+    straight = min(losses["independent"], losses.get("factors", np.inf))
+    to_beat = min(_SIGN * straight, _PROMISING * min(losses.values()))
+    is_promising = any(
+        loss <= to_beat for name, loss in losses.items() if re.search("binned|latent", name)
+    )
     n_columns = table.rows.n_columns
     if not is_promising or n_columns * FEWEST_SUBJECTS > table.n_subjects:
         return
